@@ -1,0 +1,73 @@
+package codec
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/cloudevents/sdk-go/v2/event"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/spokewire/spokewire/pkg/bundle"
+)
+
+// Spec carries one version of a bundle, or its deletion, from a source to an agent.
+type Spec struct {
+	bundle.Spec
+	// Action defaults to Delete for a deletion and to Update otherwise.
+	Action Action
+}
+
+type specPayload struct {
+	Manifests       []workv1.Manifest             `json:"manifests"`
+	DeleteOption    *workv1.DeleteOption          `json:"deleteOption,omitempty"`
+	ManifestConfigs []workv1.ManifestConfigOption `json:"manifestConfigs,omitempty"`
+	// OCM spells it this way on the wire, and ignores "executor".
+	Executor *workv1.ManifestWorkExecutor `json:"executer,omitempty"`
+}
+
+func (s Spec) encode() (event.Event, error) {
+	action := Update
+	if s.IsDelete() {
+		action = Delete
+	}
+	e := newEvent(subresourceSpec, cmp.Or(s.Action, action), s.Source, s.Cluster, s.Time)
+	if err := encodeHeader(&e, s.Header, metav1.ObjectMeta{}); err != nil {
+		return e, err
+	}
+	if s.IsDelete() {
+		e.SetExtension(extDeletionTimestamp, s.DeletedAt.UTC())
+		return e, nil
+	}
+	return withPayload(e, specPayload{s.Work.Workload.Manifests, s.Work.DeleteOption, s.Work.ManifestConfigs, s.Work.Executor})
+}
+
+func decodeSpec(e event.Event, action Action) (Message, error) {
+	header, err := decodeHeader(e, e.Source())
+	if err != nil {
+		return nil, err
+	}
+	s := Spec{Spec: bundle.Spec{Header: header, Time: e.Time()}, Action: action}
+
+	// A delete's payload, which Maestro sends, is not read: the last spec governs.
+	if _, deleted := e.Extensions()[extDeletionTimestamp]; deleted {
+		text := extension(e, extDeletionTimestamp)
+		if s.DeletedAt, err = time.Parse(time.RFC3339Nano, text); err != nil || s.DeletedAt.IsZero() {
+			return nil, fmt.Errorf("extension %s is %.40q, not an RFC 3339 time", extDeletionTimestamp, text)
+		}
+		return s, nil
+	}
+
+	var payload specPayload
+	if err := decodePayload(e, &payload); err != nil {
+		return nil, err
+	}
+	s.Work = workv1.ManifestWorkSpec{
+		Workload:        workv1.ManifestsTemplate{Manifests: payload.Manifests},
+		DeleteOption:    payload.DeleteOption,
+		ManifestConfigs: payload.ManifestConfigs,
+		Executor:        payload.Executor,
+	}
+	return s, nil
+}
