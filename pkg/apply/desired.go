@@ -1,0 +1,101 @@
+package apply
+
+import (
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// serverMetadata is what a manifest has if it was exported from a cluster.
+var serverMetadata = []string{
+	"uid", "resourceVersion", "generation", "selfLink", "managedFields",
+	"creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds",
+}
+
+// desiredState returns a copy of a manifest that is fit to send.
+func desiredState(manifest *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	desired := manifest.DeepCopy()
+	for _, field := range serverMetadata {
+		unstructured.RemoveNestedField(desired.Object, "metadata", field)
+	}
+	dropNullTimestamps(desired.Object)
+	if isSecret(desired) {
+		return desired, foldStringData(desired)
+	}
+	return desired, nil
+}
+
+// dropNullTimestamps removes what generators write into templates, and which would
+// raise the object's generation at every apply.
+func dropNullTimestamps(node any) {
+	switch node := node.(type) {
+	case []any:
+		for _, item := range node {
+			dropNullTimestamps(item)
+		}
+	case map[string]any:
+		if metadata, ok := node["metadata"].(map[string]any); ok && metadata["creationTimestamp"] == nil {
+			delete(metadata, "creationTimestamp")
+		}
+		for _, child := range node {
+			dropNullTimestamps(child)
+		}
+	}
+}
+
+func isSecret(obj *unstructured.Unstructured) bool {
+	return obj.GroupVersionKind().GroupKind() == schema.GroupKind{Kind: "Secret"}
+}
+
+// foldStringData moves stringData into data, where, as on the server, it wins. Left to
+// the server, a key that is dropped from it would stay in the Secret.
+func foldStringData(secret *unstructured.Unstructured) error {
+	data := map[string]any{}
+	for _, field := range []string{"data", "stringData"} {
+		entries, isMap := secret.Object[field].(map[string]any)
+		if !isMap && secret.Object[field] != nil {
+			return fmt.Errorf("%s must be a map of strings", field)
+		}
+		for key, value := range entries {
+			text, isString := value.(string)
+			if !isString && value != nil {
+				return fmt.Errorf("%s[%s] must be a string; put the value in quotes", field, key)
+			}
+			if field == "stringData" {
+				text = base64.StdEncoding.EncodeToString([]byte(text))
+			} else if _, err := base64.StdEncoding.DecodeString(text); err != nil {
+				return fmt.Errorf("data[%s] is not base64; use stringData for plain text", key)
+			}
+			data[key] = text
+		}
+	}
+	delete(secret.Object, "stringData")
+	secret.Object["data"] = data
+	return nil
+}
+
+// hideSecretData keeps the values of the given Secrets out of an error, since the server
+// quotes whole objects in some and errors end up in statuses and logs.
+func hideSecretData(err error, objects ...*unstructured.Unstructured) error {
+	const shortest = 4
+	text := err.Error()
+	for _, obj := range objects {
+		if obj == nil || !isSecret(obj) {
+			continue
+		}
+		data, _ := obj.Object["data"].(map[string]any)
+		for _, value := range data {
+			if encoded, _ := value.(string); len(encoded) >= shortest {
+				text = strings.ReplaceAll(text, encoded, "(hidden)")
+			}
+		}
+	}
+	if text == err.Error() {
+		return err
+	}
+	return errors.New(text)
+}

@@ -1,0 +1,205 @@
+package apply
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/dynamic"
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/spokewire/spokewire/pkg/bundle"
+	"github.com/spokewire/spokewire/pkg/kube"
+)
+
+// A record's annotations say whose it is. One without them is a stock agent's, and is taken over.
+const (
+	sourceAnnotation  = "spokewire.io/source"
+	idAnnotation      = "spokewire.io/resource-id"
+	versionAnnotation = "spokewire.io/version"
+
+	sourceLabel = "cloudevents.open-cluster-management.io/originalsource"
+)
+
+var (
+	recordKind     = schema.GroupVersionKind{Group: workv1.GroupName, Version: "v1", Kind: "AppliedManifestWork"}
+	recordResource = recordKind.GroupVersion().WithResource("appliedmanifestworks")
+)
+
+// recorded is an object in a record. Its UID is empty until it has been seen.
+type recorded = workv1.AppliedManifestResourceMeta
+
+// record is a bundle's AppliedManifestWork, as last read or written.
+type record struct {
+	workv1.AppliedManifestWork
+	client dynamic.ResourceInterface
+}
+
+func hexSHA256(data []byte) string {
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:])
+}
+
+// readRecord returns the record under a bundle's name. Its UID is empty if there is none.
+func (e *Engine) readRecord(ctx context.Context, h bundle.Header) (*record, error) {
+	ref := kube.Ref{GroupVersionResource: recordResource, Name: e.hubHash + "-" + h.NameOrID()}
+	r := &record{client: e.client.For(ref)}
+	r.Name = ref.Name
+	err := r.send(ctx, "read", func(ctx context.Context, _ *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+		return r.client.Get(ctx, r.Name, metav1.GetOptions{})
+	})
+	if apierrors.IsNotFound(err) {
+		return r, nil
+	}
+	return r, err
+}
+
+// findRecord returns nil if the bundle has no record.
+func (e *Engine) findRecord(ctx context.Context, h bundle.Header) (*record, error) {
+	r, err := e.readRecord(ctx, h)
+	if err != nil || r.UID == "" || r.claimedByOther(h) {
+		return nil, err
+	}
+	return r, nil
+}
+
+// claimRecord returns the bundle's record, created or marked with this version as needed.
+func (e *Engine) claimRecord(ctx context.Context, h bundle.Header) (*record, error) {
+	r, err := e.readRecord(ctx, h)
+	if err != nil {
+		return nil, err
+	}
+	if r.claimedByOther(h) {
+		return nil, fmt.Errorf("the name %q is taken on this cluster by bundle %s of source %q; rename one of them",
+			h.NameOrID(), r.Annotations[idAnnotation], r.Annotations[sourceAnnotation])
+	}
+	before := maps.Clone(r.Annotations)
+	metav1.SetMetaDataAnnotation(&r.ObjectMeta, sourceAnnotation, h.Source)
+	metav1.SetMetaDataAnnotation(&r.ObjectMeta, idAnnotation, h.ID)
+	metav1.SetMetaDataAnnotation(&r.ObjectMeta, versionAnnotation, strconv.Itoa(int(h.Version)))
+	switch {
+	case r.UID == "":
+		return r, e.createRecord(ctx, r, h)
+	case !maps.Equal(before, r.Annotations):
+		return r, r.update(ctx)
+	}
+	return r, nil
+}
+
+func (e *Engine) createRecord(ctx context.Context, r *record, h bundle.Header) error {
+	r.Labels = maps.Clone(h.Labels)
+	if len(validation.IsValidLabelValue(h.Source)) == 0 {
+		metav1.SetMetaDataLabel(&r.ObjectMeta, sourceLabel, h.Source)
+	}
+	r.Finalizers = []string{workv1.AppliedManifestWorkFinalizer}
+	r.Spec = workv1.AppliedManifestWorkSpec{HubHash: e.hubHash, AgentID: e.hubHash, ManifestWorkName: h.NameOrID()}
+
+	// An apply, because the server delays a create by 2 s while the CRD is new. Under a
+	// manager of its own, so that the loser of a race for the name gets a conflict.
+	options := metav1.ApplyOptions{FieldManager: workv1.DefaultFieldManager + "-" + hexSHA256([]byte(h.Source + "/" + h.ID))[:12]}
+	create := func() error {
+		return r.send(ctx, "create", func(ctx context.Context, obj *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+			delete(obj.Object, "status")
+			return r.client.Apply(ctx, r.Name, obj, options)
+		})
+	}
+	err := create()
+	if apierrors.IsNotFound(err) { // Someone has removed the CRD.
+		if err = e.installCRD(ctx); err == nil {
+			err = create()
+		}
+	}
+	return err
+}
+
+func (r *record) claimedByOther(h bundle.Header) bool {
+	id, claimed := r.Annotations[idAnnotation]
+	return claimed && (id != h.ID || r.Annotations[sourceAnnotation] != h.Source)
+}
+
+func (r *record) objects() []recorded { return slices.Clone(r.Status.AppliedResources) }
+
+// list makes these the record's objects. It writes only if that changes something.
+func (r *record) list(ctx context.Context, objects []recorded) error {
+	slices.SortFunc(objects, func(a, b recorded) int {
+		return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Version, b.Version), cmp.Compare(a.Resource, b.Resource),
+			cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
+	if slices.Equal(objects, r.Status.AppliedResources) && r.Status.EvictionStartTime == nil {
+		return nil
+	}
+	r.Status = workv1.AppliedManifestWorkStatus{AppliedResources: objects}
+	return r.send(ctx, "update", func(ctx context.Context, obj *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+		return r.client.UpdateStatus(ctx, obj, metav1.UpdateOptions{FieldManager: workv1.DefaultFieldManager})
+	})
+}
+
+func (r *record) update(ctx context.Context) error {
+	return r.send(ctx, "update", func(ctx context.Context, obj *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+		return r.client.Update(ctx, obj, metav1.UpdateOptions{FieldManager: workv1.DefaultFieldManager})
+	})
+}
+
+// remove deletes a record that owns nothing any more.
+func (r *record) remove(ctx context.Context) error {
+	if i := slices.Index(r.Finalizers, workv1.AppliedManifestWorkFinalizer); i >= 0 {
+		r.Finalizers = slices.Delete(r.Finalizers, i, i+1)
+		if err := r.update(ctx); err != nil {
+			return err
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, objectTimeout)
+	defer cancel()
+	err := r.client.Delete(ctx, r.Name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &r.UID}})
+	if err != nil && !apierrors.IsNotFound(err) {
+		return fmt.Errorf("delete the bundle's AppliedManifestWork: %w", err)
+	}
+	return nil
+}
+
+// send makes one request with the record, and takes the server's answer in its place.
+func (r *record) send(ctx context.Context, verb string, request func(context.Context, *unstructured.Unstructured) (*unstructured.Unstructured, error)) error {
+	ctx, cancel := context.WithTimeout(ctx, objectTimeout)
+	defer cancel()
+	r.SetGroupVersionKind(recordKind)
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&r.AppliedManifestWork)
+	if err != nil {
+		return err
+	}
+	answer, err := request(ctx, &unstructured.Unstructured{Object: content})
+	if err != nil {
+		return fmt.Errorf("%s the bundle's AppliedManifestWork: %w", verb, err)
+	}
+	r.AppliedManifestWork = workv1.AppliedManifestWork{}
+	return runtime.DefaultUnstructuredConverter.FromUnstructured(answer.Object, &r.AppliedManifestWork)
+}
+
+func (r *record) reference() metav1.OwnerReference {
+	return metav1.OwnerReference{APIVersion: recordKind.GroupVersion().String(), Kind: recordKind.Kind, Name: r.Name, UID: r.UID}
+}
+
+func isRecordReference(owner metav1.OwnerReference) bool {
+	return schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind() == recordKind.GroupKind()
+}
+
+func (r *record) owns(live *unstructured.Unstructured) bool {
+	return slices.ContainsFunc(live.GetOwnerReferences(), func(owner metav1.OwnerReference) bool { return owner.UID == r.UID })
+}
+
+// otherOwners leaves out earlier records of this name too: they are gone.
+func (r *record) otherOwners(live *unstructured.Unstructured) []metav1.OwnerReference {
+	return slices.DeleteFunc(live.GetOwnerReferences(), func(owner metav1.OwnerReference) bool {
+		return isRecordReference(owner) && owner.Name == r.Name
+	})
+}

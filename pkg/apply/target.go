@@ -1,0 +1,142 @@
+package apply
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/spokewire/spokewire/pkg/bundle"
+	"github.com/spokewire/spokewire/pkg/kube"
+)
+
+// target is a manifest on its way through a pass.
+type target struct {
+	Outcome
+	ref      kube.Ref
+	manifest *unstructured.Unstructured
+	strategy workv1.UpdateStrategy
+	// owned means that the object goes with the bundle.
+	owned bool
+}
+
+func (t *target) fail(err error) { t.Action, t.Err = Failed, err }
+
+func (t *target) resolved() bool { return t.Meta.Resource != "" }
+
+func identify(ref kube.Ref) workv1.ResourceIdentifier {
+	return workv1.ResourceIdentifier{Group: ref.Group, Resource: ref.Resource, Namespace: ref.Namespace, Name: ref.Name}
+}
+
+// resolve returns one target for each manifest, failed already if it cannot be placed.
+func (e *Engine) resolve(ctx context.Context, work workv1.ManifestWorkSpec) []*target {
+	var targets []*target
+	firstOrdinal := map[workv1.ResourceIdentifier]int32{}
+	for _, m := range work.Workload.Manifests {
+		t := &target{Outcome: Outcome{Meta: workv1.ManifestResourceMeta{Ordinal: int32(len(targets))}}} //nolint:gosec // Bundles are far smaller.
+		targets = append(targets, t)
+		if err := e.place(ctx, t, m); err != nil {
+			t.fail(err)
+			continue
+		}
+		id := identify(t.ref)
+		if first, seen := firstOrdinal[id]; seen {
+			t.fail(fmt.Errorf("manifests[%d] is the same object: this kind has no namespace", first))
+			continue
+		}
+		firstOrdinal[id] = t.Meta.Ordinal
+		t.strategy, t.owned = *bundle.ConfigFor(work, id).UpdateStrategy, !bundle.Protects(work, id)
+	}
+	return targets
+}
+
+func (e *Engine) place(ctx context.Context, t *target, m workv1.Manifest) (err error) {
+	if t.manifest, err = bundle.ParseManifest(m); err != nil {
+		return err
+	}
+	gvk := t.manifest.GroupVersionKind()
+	t.Meta.Group, t.Meta.Version, t.Meta.Kind = gvk.Group, gvk.Version, gvk.Kind
+	t.Meta.Namespace, t.Meta.Name = t.manifest.GetNamespace(), t.manifest.GetName()
+	if t.ref, err = e.client.Resolve(ctx, gvk, t.Meta.Namespace, t.Meta.Name); err != nil {
+		return err
+	}
+	t.Meta.Resource, t.Meta.Namespace = t.ref.Resource, t.ref.Namespace
+	t.manifest.SetNamespace(t.ref.Namespace)
+	return nil
+}
+
+// kindOrder is OCM's: what others need comes first. Other kinds follow these.
+var kindOrder = [][]string{
+	{"PriorityClass", "Namespace", "CustomResourceDefinition", "StorageClass", "PersistentVolume", "PodSecurityPolicy"},
+	{"ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding"},
+	{"NetworkPolicy", "ResourceQuota", "LimitRange", "PodDisruptionBudget", "ServiceAccount"},
+	{"Secret", "ConfigMap", "PersistentVolumeClaim"},
+	{"Service"},
+	{"DaemonSet", "Pod", "ReplicationController", "ReplicaSet", "Deployment", "HorizontalPodAutoscaler", "StatefulSet", "Job", "CronJob"},
+	{"APIService", "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"},
+}
+
+// inApplyOrder returns the targets that have not failed yet.
+func inApplyOrder(targets []*target) []*target {
+	kinds := slices.Concat(kindOrder...)
+	rank := func(t *target) int {
+		if i := slices.Index(kinds, t.Meta.Kind); i >= 0 {
+			return i
+		}
+		return len(kinds)
+	}
+	ordered := slices.DeleteFunc(slices.Clone(targets), func(t *target) bool { return t.Action == Failed })
+	slices.SortStableFunc(ordered, func(a, b *target) int { return cmp.Compare(rank(a), rank(b)) })
+	return ordered
+}
+
+// intended returns the entries that a record needs before the targets are written.
+func intended(targets []*target, r *record) []recorded {
+	listed := map[workv1.ResourceIdentifier]bool{}
+	for _, object := range r.objects() {
+		listed[object.ResourceIdentifier] = true
+	}
+	var missing []recorded
+	for _, t := range targets {
+		if t.Action != Failed && !listed[identify(t.ref)] {
+			missing = append(missing, recorded{ResourceIdentifier: identify(t.ref), Version: t.ref.Version})
+		}
+	}
+	return missing
+}
+
+// splitRecorded separates the objects that the bundle still has, brought up to date,
+// from those to prune. Whatever a manifest that did not resolve might be is kept.
+func splitRecorded(objects []recorded, targets []*target) (kept, dropped []recorded) {
+	byID := map[workv1.ResourceIdentifier]*target{}
+	var unresolved []*target
+	for _, t := range targets {
+		if !t.resolved() {
+			unresolved = append(unresolved, t)
+		} else if byID[identify(t.ref)] == nil {
+			byID[identify(t.ref)] = t
+		}
+	}
+	for _, object := range objects {
+		t := byID[object.ResourceIdentifier]
+		if t != nil && t.Live != nil {
+			object.Version, object.UID = t.ref.Version, string(t.Live.GetUID())
+		}
+		if t != nil || slices.ContainsFunc(unresolved, func(t *target) bool { return t.mightBe(object) }) {
+			kept = append(kept, object)
+		} else {
+			dropped = append(dropped, object)
+		}
+	}
+	return kept, dropped
+}
+
+// mightBe ignores the group and the kind, since a typo there is why the target did not resolve.
+func (t *target) mightBe(object recorded) bool {
+	return t.manifest == nil ||
+		(t.Meta.Name == object.Name && (object.Namespace == "" || object.Namespace == cmp.Or(t.Meta.Namespace, metav1.NamespaceDefault)))
+}
