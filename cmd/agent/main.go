@@ -1,0 +1,136 @@
+// Command agent applies bundles to one cluster and reports on them. It only dials out.
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/spokewire/spokewire/internal/agent"
+	"github.com/spokewire/spokewire/internal/process"
+	"github.com/spokewire/spokewire/pkg/kube"
+	"github.com/spokewire/spokewire/pkg/transport/mqtt"
+)
+
+type options struct {
+	cluster, kubeconfig, stateDir, listen string
+	driver, sourceConfig, clientID        string
+	allowSecretData                       bool
+	log                                   process.LogFlags
+}
+
+func main() {
+	var o options
+	cmd := &cobra.Command{
+		Use:   "agent",
+		Short: "Apply bundles from a hub to this cluster",
+		Long: `The Spokewire agent receives bundles of manifests over MQTT, applies them to one
+cluster and publishes their status. It only dials out.`,
+		Example: `  # With the folder that "hub cluster add edge1 --out edge1" wrote
+  agent --spoke-cluster-name edge1 --spoke-kubeconfig edge1.kubeconfig \
+        --state-dir /var/lib/spokewire --workload-source-config edge1/mqtt.yaml
+
+  # In a pod, under its service account, with probes
+  agent --spoke-cluster-name edge1 --state-dir /state \
+        --workload-source-config /config/mqtt.yaml --listen :8080`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context()) },
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&o.cluster, "spoke-cluster-name", "", "`name` of this cluster at the hub (required)")
+	flags.StringVar(&o.kubeconfig, "spoke-kubeconfig", "", "kubeconfig `file` of this cluster (default: the pod's service account)")
+	flags.StringVar(&o.stateDir, "state-dir", "", "`directory` for the specs that the agent holds (required)")
+	flags.StringVar(&o.listen, "listen", "", "`address` for /healthz, /readyz and /metrics (default: none)")
+	flags.StringVar(&o.driver, "workload-source-driver", "mqtt", "`transport` to the hub: mqtt")
+	flags.StringVar(&o.sourceConfig, "workload-source-config", "", "the transport's configuration `file`, mqtt.yaml (required)")
+	flags.StringVar(&o.clientID, "cloudevents-client-id", "", "`ID` of this agent in events and at the broker (default: NAME-agent)")
+	flags.BoolVar(&o.allowSecretData, "allow-secret-feedback", false, "let feedback rules report the data of Secrets")
+	o.log.Register(flags)
+	cobra.CheckErr(errors.Join(cmd.MarkFlagRequired("spoke-cluster-name"), cmd.MarkFlagRequired("state-dir"), cmd.MarkFlagRequired("workload-source-config")))
+	process.Main(cmd)
+}
+
+func (o *options) run(ctx context.Context) error {
+	logger, err := o.log.Logger()
+	if err != nil {
+		return err
+	}
+	config, err := o.agentConfig(logger)
+	if err != nil {
+		return err
+	}
+	var probes net.Listener
+	if o.listen != "" {
+		if probes, err = new(net.ListenConfig).Listen(ctx, "tcp", o.listen); err != nil {
+			return fmt.Errorf("--listen: %w", err)
+		}
+		defer probes.Close()
+	}
+	registry := process.NewRegistry()
+	config.Metrics = registry
+	a, err := agent.Open(config)
+	if err != nil {
+		return err
+	}
+
+	logger.Info("agent started", "cluster", o.cluster, "build", process.Version())
+	g, ctx := errgroup.WithContext(ctx)
+	g.Go(func() error { return a.Run(ctx) })
+	if probes != nil {
+		g.Go(func() error { return process.Serve(ctx, probes, process.Probes(registry, a.Ready), nil, logger) })
+	}
+	return g.Wait()
+}
+
+func (o *options) agentConfig(logger *slog.Logger) (agent.Config, error) {
+	config := agent.Config{
+		Cluster: o.cluster, ClientID: cmp.Or(o.clientID, o.cluster+"-agent"), StateDir: o.stateDir,
+		AllowSecretData: o.allowSecretData, Logger: logger,
+	}
+	if faults := validation.IsDNS1123Label(o.cluster); len(faults) > 0 {
+		return config, fmt.Errorf("--spoke-cluster-name %q: %s", o.cluster, strings.Join(faults, "; "))
+	}
+	if o.driver != "mqtt" {
+		return config, fmt.Errorf("--workload-source-driver is %q; the only driver is mqtt", o.driver)
+	}
+	broker, err := mqtt.LoadConfig(o.sourceConfig)
+	if err != nil {
+		return config, fmt.Errorf("--workload-source-config: %w", err)
+	}
+	config.Hub, config.Topics = broker.BrokerHost, broker.Topics
+	// The suffix is OCM's, so that broker rules written for its agent still fit.
+	if config.Transport, err = mqtt.New(broker, mqtt.Options{ClientID: config.ClientID + "-client", Logger: logger}); err != nil {
+		return config, err
+	}
+	config.Spoke, err = o.spokeClient()
+	return config, err
+}
+
+// spokeClient never falls back on $KUBECONFIG or ~/.kube/config: the agent touches only the cluster that it is given.
+func (o *options) spokeClient() (*kube.Client, error) {
+	var config *rest.Config
+	var err error
+	if o.kubeconfig != "" {
+		config, err = process.LoadKubeconfig(&clientcmd.ClientConfigLoadingRules{ExplicitPath: o.kubeconfig})
+	} else if config, err = rest.InClusterConfig(); errors.Is(err, rest.ErrNotInCluster) {
+		err = errors.New("it is required outside a pod")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("--spoke-kubeconfig: %w", err)
+	}
+	// The number of workers bounds the load, and the API server's own fairness does the rest.
+	config.QPS = -1
+	config.UserAgent = "spokewire-agent/" + process.Version()
+	config.WarningHandler = rest.NoWarnings{}
+	return kube.NewClient(config)
+}

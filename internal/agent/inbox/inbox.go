@@ -1,0 +1,118 @@
+// Package inbox is the agent's rule for which specs to act on. It is pure: what is
+// held and what arrives go in, and a verdict and the new state come out.
+package inbox
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/cloudevents/sdk-go/v2/event"
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	"github.com/spokewire/spokewire/pkg/bundle"
+	"github.com/spokewire/spokewire/pkg/codec"
+)
+
+// Verdict is what the agent makes of a spec. Only Accepted changes anything.
+type Verdict string
+
+const (
+	// Accepted: the spec is newer than what is held.
+	Accepted Verdict = "accepted"
+	// Duplicate: the held version came again.
+	Duplicate Verdict = "duplicate"
+	// Stale: a higher version is held.
+	Stale Verdict = "stale"
+	// AfterDelete: the bundle was deleted after this spec was made.
+	AfterDelete Verdict = "after_delete"
+	// Diverged: the held version came again with other content, as from a restored hub.
+	Diverged Verdict = "diverged"
+	// Malformed: the event cannot be read, or its spec is not valid.
+	Malformed Verdict = "malformed"
+)
+
+// Entry is what the agent holds of one bundle.
+type Entry struct {
+	// Spec is the newest version. A delete keeps the name and the rules of the version before it.
+	Spec bundle.Spec `json:"spec"`
+	// Settled means that the agent has acted on Spec. A settled delete is a tombstone.
+	Settled bool `json:"settled,omitempty"`
+	// Earlier lists what to act on first, oldest first: deletes that are not finished, and
+	// versions that protect objects from a later one.
+	Earlier []bundle.Spec `json:"earlier,omitempty"`
+}
+
+// IsTombstone reports whether the bundle is deleted from the cluster.
+func (e Entry) IsTombstone() bool { return e.Spec.IsDelete() && e.Settled }
+
+// Read decodes an event from a source. A spec comes back with its defaults, and valid.
+func Read(e event.Event) (codec.Message, error) {
+	message, err := codec.Decode(e)
+	spec, isSpec := message.(codec.Spec)
+	if !isSpec {
+		return message, err
+	}
+	const maxCauses = 5
+	bundle.Default(&spec.Work)
+	if errs := bundle.Validate(spec.Spec); len(errs) > 0 {
+		return nil, fmt.Errorf("invalid bundle: %w", errs[:min(len(errs), maxCauses)].ToAggregate())
+	}
+	return spec, nil
+}
+
+// Admit decides on a valid spec, and returns what to hold afterwards. Held is nil for a new bundle.
+func Admit(held *Entry, in bundle.Spec) (Entry, Verdict) {
+	if held == nil {
+		return Entry{Spec: in}, Accepted
+	}
+	verdict := byVersion(held.Spec, in)
+	if verdict != Accepted && in.Digest() == "" && held.Spec.Digest() == "" && stockException(held.Spec, in) {
+		verdict = Accepted
+	}
+	if verdict != Accepted {
+		return *held, verdict
+	}
+
+	next := Entry{Spec: in, Earlier: slices.Clone(held.Earlier)}
+	if in.IsDelete() || !held.Spec.IsDelete() {
+		// The record on the spoke goes by name, and a stock source's delete may have none.
+		next.Spec.Name = held.Spec.Name
+	}
+	switch {
+	case in.IsDelete():
+		next.Spec.Work = held.Spec.Work
+		next.Spec.Work.Workload.Manifests = nil
+	case !held.Settled && (held.Spec.IsDelete() || !bundle.CanSkip(held.Spec, in)):
+		earlier := held.Spec
+		earlier.Work.Workload.Manifests = nil
+		next.Earlier = append(next.Earlier, earlier)
+	}
+	return next, Accepted
+}
+
+func byVersion(held, in bundle.Spec) Verdict {
+	switch {
+	case in.Version > held.Version:
+		return Accepted
+	case held.IsDelete() && !in.IsDelete():
+		return AfterDelete
+	case in.Version < held.Version:
+		return Stale
+	case in.Digest() != held.Digest():
+		return Diverged
+	}
+	return Duplicate
+}
+
+// stockException covers sources that send no digest. They need not raise the version
+// for a change or a delete, may send none, and start again when a name is reused.
+func stockException(held, in bundle.Spec) bool {
+	if held.IsDelete() {
+		return !in.IsDelete() && in.Time.After(held.DeletedAt)
+	}
+	if in.Version != held.Version {
+		return in.Version == 0
+	}
+	return in.IsDelete() || !maps.Equal(in.Labels, held.Labels) || !equality.Semantic.DeepEqual(in.Work, held.Work)
+}

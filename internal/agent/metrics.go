@@ -1,0 +1,45 @@
+package agent
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/spokewire/spokewire/internal/agent/inbox"
+	"github.com/spokewire/spokewire/internal/process"
+)
+
+type metrics struct {
+	specs, passes *prometheus.CounterVec
+	statuses      prometheus.Counter
+}
+
+func newMetrics(a *Agent) metrics {
+	factory := promauto.With(a.Metrics)
+	gauge := func(name, help string, value func() float64) {
+		factory.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, value)
+	}
+	gauge("spokewire_agent_broker_connected", "1 while the agent is subscribed at its broker.", func() float64 {
+		return process.Indicator(a.Transport.Connected())
+	})
+	gauge("spokewire_agent_bundles", "Bundles that the agent holds.", func() float64 {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		return float64(len(a.bundles))
+	})
+
+	m := metrics{
+		specs: factory.NewCounterVec(prometheus.CounterOpts{
+			Name: "spokewire_agent_specs_total", Help: "Events from sources, by what the agent made of them.",
+		}, []string{"verdict"}),
+		passes: factory.NewCounterVec(prometheus.CounterOpts{
+			Name: "spokewire_agent_passes_total", Help: "Attempts to apply or delete a bundle, by result.",
+		}, []string{"result"}),
+		statuses: factory.NewCounter(prometheus.CounterOpts{
+			Name: "spokewire_agent_statuses_sent_total", Help: "Statuses that the broker took.",
+		}),
+	}
+	for _, v := range []inbox.Verdict{inbox.Accepted, inbox.Duplicate, inbox.Stale, inbox.AfterDelete, inbox.Diverged, inbox.Malformed} {
+		m.specs.WithLabelValues(string(v))
+	}
+	return m
+}

@@ -1,0 +1,204 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/spokewire/spokewire/internal/agent/inbox"
+	"github.com/spokewire/spokewire/pkg/apply"
+	"github.com/spokewire/spokewire/pkg/bundle"
+	"github.com/spokewire/spokewire/pkg/kube"
+	"github.com/spokewire/spokewire/pkg/statussync"
+)
+
+// pass acts on what the inbox holds, reports, and then stores its progress. A crash
+// before that last step only repeats the pass.
+func (a *Agent) pass(ctx context.Context, k key, t *tracker) {
+	t.retryAt = time.Time{}
+	var entry inbox.Entry
+	var memory apply.Memory
+	err := a.state.view(func(tx *stateTx) error {
+		_, entryErr := tx.get(inboxBucket, k, &entry)
+		_, memoryErr := tx.get(memoryBucket, k, &memory)
+		return errors.Join(entryErr, memoryErr)
+	})
+	if err == nil {
+		err = a.act(ctx, k, t, entry, memory)
+	}
+	if err != nil {
+		a.Logger.Error("cannot use the agent's state; trying again", "bundle", entry.Spec.NameOrID(), "error", err)
+		t.retry()
+	}
+}
+
+// act returns an error only if the state cannot be written.
+func (a *Agent) act(ctx context.Context, k key, t *tracker, entry inbox.Entry, memory apply.Memory) error {
+	previous := t.failure()
+	t.spec, t.outcomes, t.terminating, t.err = entry.Spec, nil, nil, nil
+	t.spec.Work.Workload.Manifests = nil
+
+	caughtUp, err := a.catchUp(ctx, k, t, entry.Earlier)
+	if err != nil {
+		return err
+	}
+	result := apply.Result{Memory: memory}
+	switch {
+	case !caughtUp, entry.IsTombstone():
+	case entry.Spec.IsDelete():
+		if !meta.IsStatusConditionTrue(a.outbox.current(k).Work.Conditions, workv1.WorkDeleting) {
+			a.reportDeleting(k, t)
+		}
+		result, t.err = a.engine.Delete(ctx, entry.Spec)
+		t.terminating = result.Terminating
+	default:
+		result, t.err = a.engine.Apply(ctx, entry.Spec, memory)
+		t.outcomes, t.terminating = result.Outcomes, result.Terminating
+	}
+	if ctx.Err() != nil {
+		return a.settle(k, entry, result.Memory, false)
+	}
+	a.logPass(t, previous)
+	a.watch(k, t)
+	// A terminating object may have gone before its watch began.
+	if t.curable() || len(t.terminating) > 0 {
+		t.retry()
+	}
+
+	if !entry.Spec.IsDelete() {
+		a.report(ctx, k, t)
+		return a.settle(k, entry, result.Memory, t.failure() == nil)
+	}
+	if t.err != nil || len(t.terminating) > 0 {
+		a.reportDeleting(k, t)
+		return nil
+	}
+	if err := a.settle(k, entry, apply.Memory{}, true); err != nil {
+		return err
+	}
+	a.outbox.offer(bundle.Status{Header: t.spec.Header, Work: statussync.Deleted(a.outbox.current(k).Work, time.Now())})
+	a.forget(k, t)
+	return nil
+}
+
+// catchUp acts on the versions that may not be skipped, and reports whether it got
+// through them. If not, the tracker says why.
+func (a *Agent) catchUp(ctx context.Context, k key, t *tracker, earlier []bundle.Spec) (bool, error) {
+	for _, spec := range earlier {
+		var result apply.Result
+		if spec.IsDelete() {
+			result, t.err = a.engine.Delete(ctx, spec)
+		} else {
+			t.err = a.engine.Disown(ctx, spec)
+		}
+		if t.terminating = result.Terminating; t.err == nil && len(t.terminating) > 0 {
+			t.err = fmt.Errorf("the delete of an earlier bundle of this name is not finished: %s", waitingFor(t.terminating))
+		}
+		if t.err != nil {
+			return false, nil
+		}
+		// The inbox only appends to the list, so its first item is still this one.
+		err := a.state.update(func(tx *stateTx) error {
+			return editEntry(tx, k, func(entry *inbox.Entry) { entry.Earlier = entry.Earlier[1:] })
+		})
+		if err != nil {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// settle stores the engine's memory and, if the pass is done, marks its spec as acted on.
+func (a *Agent) settle(k key, acted inbox.Entry, memory apply.Memory, done bool) error {
+	return a.state.update(func(tx *stateTx) error {
+		var err error
+		if !acted.Spec.IsDelete() {
+			err = tx.put(memoryBucket, k, memory)
+		} else if done {
+			err = tx.delete(memoryBucket, k)
+		}
+		if err != nil || !done {
+			return err
+		}
+		return editEntry(tx, k, func(entry *inbox.Entry) {
+			// A newer spec may have come during the pass.
+			entry.Settled = entry.Settled || (len(entry.Earlier) == 0 && equality.Semantic.DeepEqual(entry.Spec.Header, acted.Spec.Header) &&
+				entry.Spec.DeletedAt.Equal(acted.Spec.DeletedAt) && equality.Semantic.DeepEqual(entry.Spec.Work, acted.Spec.Work))
+		})
+	})
+}
+
+func editEntry(tx *stateTx, k key, edit func(*inbox.Entry)) error {
+	var entry inbox.Entry
+	if _, err := tx.get(inboxBucket, k, &entry); err != nil {
+		return err
+	}
+	edit(&entry)
+	return tx.put(inboxBucket, k, entry)
+}
+
+func (a *Agent) reportDeleting(k key, t *tracker) {
+	message := "The bundle's objects are being removed"
+	if t.err != nil {
+		message = t.err.Error()
+	} else if len(t.terminating) > 0 {
+		message = waitingFor(t.terminating)
+	}
+	a.outbox.offer(bundle.Status{Header: t.spec.Header, Work: statussync.Deleting(a.outbox.current(k).Work, t.spec.Version, message, time.Now())})
+}
+
+func waitingFor(terminating []kube.Ref) string {
+	return fmt.Sprintf("waiting for %d object(s) to go, such as %s", len(terminating), terminating[0])
+}
+
+// failure returns the first thing that went wrong in the last pass.
+func (t *tracker) failure() error {
+	if t.err != nil {
+		return t.err
+	}
+	for _, outcome := range t.outcomes {
+		if outcome.Err != nil {
+			return fmt.Errorf("%s %s: %w", outcome.Meta.Kind, outcome.Meta.Name, outcome.Err)
+		}
+	}
+	return nil
+}
+
+// curable reports whether the last pass had a failure that may pass without a new spec.
+func (t *tracker) curable() bool {
+	curable := func(err error) bool { return err != nil && !errors.Is(err, apply.ErrUnsupported) }
+	return curable(t.err) || slices.ContainsFunc(t.outcomes, func(o apply.Outcome) bool { return curable(o.Err) })
+}
+
+// logPass keeps quiet about a failure that the pass before had too.
+func (a *Agent) logPass(t *tracker, previous error) {
+	log := a.Logger.With("bundle", t.spec.NameOrID(), "version", t.spec.Version)
+	if failure := t.failure(); failure != nil {
+		a.metrics.passes.WithLabelValues("failed").Inc()
+		if previous == nil || previous.Error() != failure.Error() {
+			log.Warn("bundle failed", "error", failure)
+		}
+		return
+	}
+	a.metrics.passes.WithLabelValues("ok").Inc()
+	changed := 0
+	for _, outcome := range t.outcomes {
+		if outcome.Action != apply.Unchanged {
+			changed++
+		}
+	}
+	switch {
+	case len(t.terminating) > 0 && changed == 0:
+		log.Debug("objects are terminating", "count", len(t.terminating))
+	case t.spec.IsDelete():
+		log.Info("bundle deleted")
+	default:
+		log.Info("bundle applied", "changed", changed)
+	}
+}
