@@ -1,0 +1,52 @@
+// Package v1alpha1 holds the hub's own API types, for its server and its CLI.
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/spokewire/spokewire/pkg/transport"
+)
+
+// GroupVersion is the API group and version of these types.
+var GroupVersion = schema.GroupVersion{Group: "spokewire.io", Version: "v1alpha1"}
+
+// Cluster is a spoke that the hub knows. Its name is the namespace of its bundles.
+type Cluster struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+	// Spec and Status have no fields. They are accepted because tools write them.
+	Spec   struct{} `json:"spec"`
+	Status struct{} `json:"status"`
+}
+
+// CredentialsRequest asks for what a cluster's agent needs to reach the broker.
+type CredentialsRequest struct {
+	// CertificateRequest is PEM. Only its public key is used.
+	CertificateRequest []byte `json:"certificateRequest"`
+}
+
+// Credentials is the answer to a CredentialsRequest.
+type Credentials struct {
+	BrokerHost string           `json:"brokerHost"`
+	Topics     transport.Topics `json:"topics"`
+	// BrokerCA and Certificate are PEM. Each is absent where the broker has no use for it.
+	BrokerCA    []byte `json:"brokerCA,omitempty"`
+	Certificate []byte `json:"certificate,omitempty"`
+	// External means that the broker is not the hub's own, and decides for itself whom it lets in.
+	External bool `json:"external,omitempty"`
+}
+
+// List is a list of objects, as of one resource version.
+type List[T any] struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata"`
+	Items           []T `json:"items"`
+}
+
+// WatchEvent is one line of a watch.
+type WatchEvent[T any] struct {
+	Type   watch.EventType `json:"type"`
+	Object T               `json:"object"`
+}

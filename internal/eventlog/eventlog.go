@@ -1,0 +1,171 @@
+// Package eventlog is the hub's storage: an append-only log of events, the blobs
+// that they refer to, and keyed tables for projections, all in one transaction.
+//
+// Sequence numbers rise by one, in commit order, and are never issued twice. A
+// reader that has seen number N has missed nothing below it. No SQL lives
+// outside this package.
+package eventlog
+
+import (
+	"context"
+	"crypto/sha256"
+	"database/sql"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+)
+
+var (
+	// ErrNotFound means that a key or a blob does not exist.
+	ErrNotFound = errors.New("not found")
+	// ErrVersionTaken means that a stream already has an event of that version.
+	ErrVersionTaken = errors.New("the stream already has this version")
+)
+
+// Event is one change. As a CloudEvent, Seq is its id, Stream its subject and Data its JSON data.
+type Event struct {
+	Seq int64
+	// Stream names one object, and Version counts that object's events.
+	Stream  string
+	Version int64
+	Type    string
+	Time    time.Time
+	Actor   string
+	Data    []byte
+}
+
+// checksum covers every field, and so the references to blobs but not their content.
+func (e Event) checksum() []byte {
+	var b []byte
+	for _, n := range []int64{e.Seq, e.Version, e.Time.UnixNano()} {
+		b = binary.AppendVarint(b, n)
+	}
+	for _, s := range []string{e.Stream, e.Type, e.Actor} {
+		b = append(binary.AppendUvarint(b, uint64(len(s))), s...)
+	}
+	sum := sha256.Sum256(append(b, e.Data...))
+	return sum[:]
+}
+
+// Blob is content that is stored once, however many events refer to it.
+type Blob struct {
+	Hash string
+	// Encoding says how to read Data, and KeyID which key that takes, if any.
+	Encoding, KeyID string
+	Data            []byte
+}
+
+// Log is an open event log. It is safe for concurrent use.
+type Log struct {
+	writer, readers *sql.DB
+
+	// committing admits one caller, who commits for all that are waiting.
+	committing sync.Mutex
+
+	mu      sync.Mutex
+	waiting []*command
+	changed chan struct{}
+}
+
+type command struct {
+	ctx  context.Context
+	run  func(*Tx) error
+	err  error
+	done bool
+}
+
+// Close closes the log. No call may be in progress.
+func (l *Log) Close() error { return errors.Join(l.readers.Close(), l.writer.Close()) }
+
+// Changed returns a channel that is closed at the next commit of an event. Take
+// it before reading, and read again when it closes.
+func (l *Log) Changed() <-chan struct{} {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.changed
+}
+
+// View runs read on a consistent snapshot.
+func (l *Log) View(ctx context.Context, read func(*Reader) error) error {
+	tx, err := l.readers.BeginTx(ctx, &sql.TxOptions{ReadOnly: true})
+	if err != nil {
+		return fmt.Errorf("read the event log: %w", err)
+	}
+	defer func() { _ = tx.Rollback() }()
+	return read(&Reader{ctx: ctx, tx: tx})
+}
+
+// Update runs write alone and returns once its changes are durable. If write
+// fails, none of them are kept. Concurrent updates share a commit, so write may
+// run on another caller's goroutine.
+func (l *Log) Update(ctx context.Context, write func(*Tx) error) error {
+	c := &command{ctx: ctx, run: write}
+	l.mu.Lock()
+	l.waiting = append(l.waiting, c)
+	l.mu.Unlock()
+
+	l.committing.Lock()
+	defer l.committing.Unlock()
+	if !c.done {
+		l.commitWaiting(context.WithoutCancel(ctx))
+	}
+	return c.err
+}
+
+func (l *Log) commitWaiting(ctx context.Context) {
+	l.mu.Lock()
+	batch := l.waiting
+	l.waiting = nil
+	l.mu.Unlock()
+
+	// Deferred, so that not even a panic in one command lets another report success.
+	err := errors.New("another command in the same commit crashed")
+	defer func() {
+		for _, c := range batch {
+			if c.done = true; err != nil {
+				c.err = fmt.Errorf("write the event log: %w", err)
+			}
+		}
+	}()
+	err = l.commit(ctx, batch)
+}
+
+func (l *Log) commit(ctx context.Context, batch []*command) error {
+	sqlTx, err := l.writer.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = sqlTx.Rollback() }()
+	tx := &Tx{Reader: Reader{ctx: ctx, tx: sqlTx}}
+	first, err := tx.Head()
+	if err != nil {
+		return err
+	}
+
+	tx.head = first
+	for _, c := range batch {
+		if c.err = c.ctx.Err(); c.err != nil {
+			continue
+		}
+		if err := tx.isolate(c); err != nil {
+			return err
+		}
+	}
+	if tx.head == first {
+		return sqlTx.Commit()
+	}
+	if err := tx.exec(`UPDATE head SET seq = $1`, tx.head); err != nil {
+		return err
+	}
+	if err := sqlTx.Commit(); err != nil {
+		return err
+	}
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	close(l.changed)
+	l.changed = make(chan struct{})
+	return nil
+}

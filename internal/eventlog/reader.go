@@ -1,0 +1,118 @@
+package eventlog
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+)
+
+const eventColumns = `seq, stream, version, type, time, actor, data, checksum`
+
+// Reader reads one snapshot. It is valid only inside the call that supplied it.
+type Reader struct {
+	ctx context.Context
+	tx  *sql.Tx
+}
+
+// Row is one entry of a projection table.
+type Row struct {
+	Key   string
+	Value []byte
+}
+
+// Head returns the last sequence number that was committed, or 0.
+func (r *Reader) Head() (seq int64, err error) {
+	err = r.queryRow(`SELECT seq FROM head`, nil, &seq)
+	return seq, err
+}
+
+// Events returns up to limit events that follow a sequence number, in order.
+func (r *Reader) Events(after int64, limit int) ([]Event, error) {
+	return collect(r, scanEvent, `SELECT `+eventColumns+` FROM events WHERE seq > $1 ORDER BY seq LIMIT $2`, after, limit)
+}
+
+// Latest returns a stream's last event of each type up to a sequence number, in
+// order. Its cost does not grow with the stream.
+func (r *Reader) Latest(stream string, types []string, upTo int64) ([]Event, error) {
+	var events []Event
+	for _, eventType := range types {
+		last, err := collect(r, scanEvent, `SELECT `+eventColumns+` FROM events
+			WHERE stream = $1 AND type = $2 AND seq <= $3 ORDER BY seq DESC LIMIT 1`, stream, eventType, upTo)
+		if err != nil {
+			return nil, err
+		}
+		events = append(events, last...)
+	}
+	slices.SortFunc(events, func(a, b Event) int { return cmp.Compare(a.Seq, b.Seq) })
+	return events, nil
+}
+
+// Blob returns the blob with a hash.
+func (r *Reader) Blob(hash string) (Blob, error) {
+	b := Blob{Hash: hash}
+	err := r.queryRow(`SELECT encoding, key_id, data FROM blobs WHERE hash = $1`, []any{hash}, &b.Encoding, &b.KeyID, &b.Data)
+	return b, err
+}
+
+// Get returns the value of a key in a projection table.
+func (r *Reader) Get(table, key string) (value []byte, err error) {
+	err = r.queryRow(`SELECT value FROM projections WHERE name = $1 AND key = $2`, []any{table, key}, &value)
+	return value, err
+}
+
+// Scan returns the rows of a projection table whose keys have a prefix, in key order.
+func (r *Reader) Scan(table, prefix string) ([]Row, error) {
+	const afterAnyRune = "\U0010FFFF"
+	scan := func(rows *sql.Rows) (row Row, err error) {
+		err = rows.Scan(&row.Key, &row.Value)
+		return row, err
+	}
+	return collect(r, scan, `SELECT key, value FROM projections WHERE name = $1 AND key >= $2 AND key < $3 ORDER BY key`,
+		table, prefix, prefix+afterAnyRune)
+}
+
+func (r *Reader) queryRow(query string, args []any, into ...any) error {
+	err := r.tx.QueryRowContext(r.ctx, query, args...).Scan(into...)
+	if errors.Is(err, sql.ErrNoRows) {
+		return ErrNotFound
+	}
+	return err
+}
+
+func collect[T any](r *Reader, scan func(*sql.Rows) (T, error), query string, args ...any) ([]T, error) {
+	rows, err := r.tx.QueryContext(r.ctx, query, args...)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []T
+	for rows.Next() {
+		item, err := scan(rows)
+		if err != nil {
+			return nil, err
+		}
+		items = append(items, item)
+	}
+	return items, rows.Err()
+}
+
+func scanEvent(rows *sql.Rows) (Event, error) {
+	var (
+		e        Event
+		nanos    int64
+		checksum []byte
+	)
+	if err := rows.Scan(&e.Seq, &e.Stream, &e.Version, &e.Type, &nanos, &e.Actor, &e.Data, &checksum); err != nil {
+		return Event{}, err
+	}
+	e.Time = time.Unix(0, nanos).UTC()
+	if !bytes.Equal(checksum, e.checksum()) {
+		return Event{}, fmt.Errorf("event %d fails its checksum: the log is damaged; restore it from a backup", e.Seq)
+	}
+	return e, nil
+}

@@ -1,0 +1,132 @@
+package store
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/spokewire/spokewire/pkg/bundle"
+)
+
+// Due says which version of a bundle is to be sent. Version 0 means none.
+type Due struct {
+	Cluster string `json:"cluster"`
+	Name    string `json:"name"`
+	Version int32  `json:"version"`
+}
+
+func (b *Bundle) dueRow() Due {
+	row := Due{Cluster: b.Cluster, Name: b.Name}
+	if r, ok := b.due(); ok {
+		row.Version = r.Version
+	}
+	return row
+}
+
+// AllDue returns everything that is to be sent, as of the returned sequence number.
+func (s *Store) AllDue(ctx context.Context) (due []Due, head int64, err error) {
+	due, err = read(ctx, s, func(v view) ([]Due, error) {
+		if head, err = v.reader.Head(); err != nil {
+			return nil, err
+		}
+		return loadAll[Due](v, dueTable, "")
+	})
+	return due, head, err
+}
+
+// DueSince returns what is due now for the bundles that the next events touch,
+// and the sequence number to go on from. That is after itself if there are no more.
+func (s *Store) DueSince(ctx context.Context, after int64) (due []Due, next int64, err error) {
+	next = after
+	due, err = read(ctx, s, func(v view) (due []Due, _ error) {
+		events, err := v.reader.Events(after, eventsPerRead)
+		if err != nil {
+			return nil, err
+		}
+		for _, e := range events {
+			next = e.Seq
+			key, isBundle := strings.CutPrefix(e.Stream, bundleStream)
+			if !isBundle || e.Type == bundleReported {
+				continue
+			}
+			row, err := load[Due](v, dueTable, key)
+			if err != nil {
+				return nil, err
+			}
+			row.Cluster, row.Name = splitKey(key)
+			due = append(due, row)
+		}
+		return due, nil
+	})
+	return due, next, err
+}
+
+// DueSpec returns the spec that is to be sent for a bundle, or nil, and whether it is the bundle's first.
+func (s *Store) DueSpec(ctx context.Context, cluster, name string) (spec *bundle.Spec, first bool, err error) {
+	spec, err = read(ctx, s, func(v view) (*bundle.Spec, error) {
+		b, err := v.bundle(cluster, name)
+		if err != nil {
+			return nil, err
+		}
+		r, ok := b.due()
+		if !ok {
+			return nil, nil
+		}
+		first = r.Version == b.FirstVersion
+		due, err := v.spec(b, r)
+		return &due, err
+	})
+	return spec, first, err
+}
+
+func (v view) spec(b *Bundle, r Revision) (spec bundle.Spec, err error) {
+	spec = bundle.Spec{Time: r.Time, Header: bundle.Header{
+		Source: v.source, Cluster: b.Cluster, ID: b.ID, Version: r.Version,
+		Name: b.Name, Labels: r.Labels, Annotations: map[string]string{bundle.DigestAnnotation: r.Digest},
+	}}
+	if r.Delete {
+		spec.DeletedAt = r.Time
+		return spec, nil
+	}
+	spec.Work, err = v.joinSpec(r)
+	return spec, err
+}
+
+// ClusterBundles returns the bundles of a cluster.
+func (s *Store) ClusterBundles(ctx context.Context, cluster string) ([]*Bundle, error) {
+	return read(ctx, s, func(v view) ([]*Bundle, error) { return v.Bundles(cluster) })
+}
+
+// Bundles returns the bundles of a cluster, by name.
+func (v view) Bundles(cluster string) ([]*Bundle, error) {
+	all, err := loadAll[*Bundle](v, bundlesTable, bundleKey(cluster, ""))
+	return slices.DeleteFunc(all, func(b *Bundle) bool { return !b.Exists }), err
+}
+
+// BundleByID returns a bundle or its tombstone, or nil if the cluster never had that ID.
+func (v view) BundleByID(cluster, id string) (*Bundle, error) {
+	name, err := load[string](v, bundleIDsTable, bundleKey(cluster, id))
+	if err != nil || name == "" {
+		return nil, err
+	}
+	return v.bundle(cluster, name)
+}
+
+// As names the actor of the events that follow.
+func (t *Tx) As(actor string) { t.actor = actor }
+
+// RecordReceived records that the agent holds a version, which ends its delivery.
+func (t *Tx) RecordReceived(b *Bundle, version int32) error {
+	return t.changeBundle(b, bundleReceived, receipt{version})
+}
+
+// RecordMissing records that the agent has lost the current version, which starts its delivery again.
+func (t *Tx) RecordMissing(b *Bundle) error {
+	return t.changeBundle(b, bundleMissing, receipt{b.Current.Version})
+}
+
+// RecordStatus records a new status.
+func (t *Tx) RecordStatus(b *Bundle, r Report) error { return t.changeBundle(b, bundleReported, r) }
+
+// RecordDeleted records the status that ends a delete, which leaves a tombstone.
+func (t *Tx) RecordDeleted(b *Bundle, r Report) error { return t.changeBundle(b, bundleDeleted, r) }

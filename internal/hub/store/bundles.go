@@ -1,0 +1,236 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/uuid"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/spokewire/spokewire/internal/eventlog"
+	"github.com/spokewire/spokewire/pkg/bundle"
+)
+
+var (
+	bundleKind     = schema.GroupVersionKind{Group: workv1.GroupName, Version: "v1", Kind: "ManifestWork"}
+	bundleResource = schema.GroupResource{Group: workv1.GroupName, Resource: "manifestworks"}
+
+	errDeleting = errors.New("it is being deleted; wait until its cluster has confirmed that")
+)
+
+// draft is a valid ManifestWork, taken apart for the log before the transaction begins.
+type draft struct {
+	spec     bundle.Spec
+	metadata metadata
+	revision Revision
+	blobs    []eventlog.Blob
+}
+
+func (s *Store) newDraft(want *workv1.ManifestWork) (draft, error) {
+	spec := bundle.Spec{Header: bundle.Header{Name: want.Name, Labels: want.Labels}, Work: *want.Spec.DeepCopy()}
+	bundle.Default(&spec.Work)
+	errs := slices.Concat(bundle.Validate(spec), bundle.ValidateRules(spec.Work),
+		apivalidation.ValidateAnnotations(want.Annotations, field.NewPath("metadata", "annotations")))
+	if err := invalidObject(bundleKind, want.Name, errs); err != nil {
+		return draft{}, err
+	}
+	m, metadataBlobs := s.key.splitMetadata(want.ObjectMeta)
+	revision, blobs, err := s.key.splitSpec(spec.Work)
+	revision.Labels = want.Labels
+	return draft{spec, m, revision, append(blobs, metadataBlobs...)}, err
+}
+
+// GetBundle returns a bundle.
+func (s *Store) GetBundle(ctx context.Context, cluster, name string) (*workv1.ManifestWork, error) {
+	return read(ctx, s, func(v view) (*workv1.ManifestWork, error) {
+		b, err := v.existingBundle(cluster, name, Preconditions{})
+		if err != nil {
+			return nil, err
+		}
+		return v.renderBundle(b)
+	})
+}
+
+// CreateBundle stores a new bundle. If the name was used before, versions go on rising.
+func (s *Store) CreateBundle(ctx context.Context, r Request, want *workv1.ManifestWork) (*workv1.ManifestWork, error) {
+	d, err := s.newDraft(want)
+	if err != nil {
+		return nil, err
+	}
+	return write(ctx, s, r, func(tx *Tx) (*workv1.ManifestWork, error) {
+		if err := tx.requireCluster(want); err != nil {
+			return nil, err
+		}
+		b, err := tx.bundle(want.Namespace, want.Name)
+		switch {
+		case err != nil:
+			return nil, err
+		case b.Exists && b.Current.Delete:
+			exists := apierrors.NewAlreadyExists(bundleResource, want.Name)
+			exists.ErrStatus.Message += ": " + errDeleting.Error()
+			return nil, exists
+		case b.Exists:
+			return nil, apierrors.NewAlreadyExists(bundleResource, want.Name)
+		}
+		edit := bundleEdit{objectEdit: objectEdit{uuid.NewUUID(), d.metadata}, ID: bundle.ResourceID(s.source, b.Cluster, b.Name)}
+		if err := tx.advance(&edit, b, d.revision, d.spec); err != nil {
+			return nil, err
+		}
+		return tx.editBundle(b, bundleCreated, edit, d.blobs)
+	})
+}
+
+// UpdateBundle replaces a bundle's spec, labels and annotations. Only a new spec
+// makes a new version, and no change makes no event.
+func (s *Store) UpdateBundle(ctx context.Context, r Request, want *workv1.ManifestWork) (*workv1.ManifestWork, error) {
+	d, err := s.newDraft(want)
+	if err != nil {
+		return nil, err
+	}
+	return write(ctx, s, r, func(tx *Tx) (*workv1.ManifestWork, error) {
+		b, err := tx.existingBundle(want.Namespace, want.Name, preconditionsOf(want.ObjectMeta))
+		if err != nil {
+			return nil, err
+		}
+		edit := bundleEdit{objectEdit: objectEdit{Metadata: d.metadata}, Revision: b.Current}
+		sameSpec := slices.Equal(d.revision.Manifests, b.Current.Manifests) && equality.Semantic.DeepEqual(d.revision.Options, b.Current.Options)
+		switch {
+		case sameSpec && d.metadata.equal(b.Metadata):
+			return tx.renderBundle(b)
+		case sameSpec:
+		case b.Current.Delete:
+			return nil, apierrors.NewConflict(bundleResource, b.Name, errDeleting)
+		default:
+			if err := tx.advance(&edit, b, d.revision, d.spec); err != nil {
+				return nil, err
+			}
+		}
+		return tx.editBundle(b, bundleUpdated, edit, d.blobs)
+	})
+}
+
+// DeleteBundle starts a delete. The bundle stays until its agent has finished it.
+func (s *Store) DeleteBundle(ctx context.Context, r Request, cluster, name string, p Preconditions) (*workv1.ManifestWork, error) {
+	return write(ctx, s, r, func(tx *Tx) (*workv1.ManifestWork, error) {
+		b, err := tx.existingBundle(cluster, name, p)
+		if err != nil {
+			return nil, err
+		}
+		if b.Current.Delete {
+			return tx.renderBundle(b)
+		}
+		next := b.Current
+		next.Delete, next.Labels = true, b.Metadata.Labels
+		edit := bundleEdit{objectEdit: objectEdit{Metadata: b.Metadata}}
+		if err := tx.advance(&edit, b, next, bundle.Spec{DeletedAt: tx.now}); err != nil {
+			return nil, err
+		}
+		return tx.editBundle(b, bundleDeleting, edit, nil)
+	})
+}
+
+// advance makes next, which holds nextSpec, the bundle's next version in an edit.
+func (t *Tx) advance(edit *bundleEdit, b *Bundle, next Revision, nextSpec bundle.Spec) (err error) {
+	if b.Current.Version == math.MaxInt32 {
+		return apierrors.NewConflict(bundleResource, b.Name, errors.New("it has used up the versions that the protocol allows"))
+	}
+	next.Version, next.Time = b.Current.Version+1, t.now
+	if next.Digest, err = t.key.digest(next); err != nil {
+		return err
+	}
+	edit.Revision = next
+	if len(b.Unreceived()) == 0 {
+		return nil
+	}
+	previous, err := t.spec(b, b.Current)
+	edit.KeepPrevious = !bundle.CanSkip(previous, nextSpec)
+	return err
+}
+
+func (t *Tx) requireCluster(work *workv1.ManifestWork) error {
+	c, err := t.cluster(work.Namespace)
+	if err != nil || c.Exists {
+		return err
+	}
+	return invalidObject(bundleKind, work.Name, field.ErrorList{field.Invalid(field.NewPath("metadata", "namespace"), work.Namespace,
+		fmt.Sprintf("unknown cluster; check the name, or register it with \"hub cluster add %s\"", work.Namespace))})
+}
+
+func (t *Tx) editBundle(b *Bundle, eventType string, edit bundleEdit, blobs []eventlog.Blob) (*workv1.ManifestWork, error) {
+	if err := t.putBlobs(blobs); err != nil {
+		return nil, err
+	}
+	if err := t.changeBundle(b, eventType, edit); err != nil {
+		return nil, err
+	}
+	return t.renderBundle(b)
+}
+
+// changeBundle appends an event, and brings b and every table up to date with it.
+func (t *Tx) changeBundle(b *Bundle, eventType string, payload any) error {
+	key := bundleKey(b.Cluster, b.Name)
+	e, err := t.append(bundleStream+key, b.Events+1, eventType, payload)
+	if err != nil {
+		return err
+	}
+	before := b.dueRow()
+	if err := b.fold(e); err != nil {
+		return err
+	}
+	if eventType == bundleCreated {
+		if err := t.save(bundleIDsTable, bundleKey(b.Cluster, b.ID), b.Name); err != nil {
+			return err
+		}
+	}
+	if err := t.save(bundlesTable, key, b); err != nil {
+		return err
+	}
+	switch due := b.dueRow(); {
+	case due == before:
+		return nil
+	case due.Version == 0:
+		return t.log.Delete(dueTable, key)
+	default:
+		return t.save(dueTable, key, due)
+	}
+}
+
+func bundleKey(cluster, name string) string { return cluster + "/" + name }
+
+func (v view) bundle(cluster, name string) (*Bundle, error) {
+	b, err := load[Bundle](v, bundlesTable, bundleKey(cluster, name))
+	b.Cluster, b.Name = cluster, name
+	return &b, err
+}
+
+func (v view) existingBundle(cluster, name string, p Preconditions) (*Bundle, error) {
+	b, err := v.bundle(cluster, name)
+	if err != nil {
+		return nil, err
+	}
+	return b, b.check(bundleResource, p)
+}
+
+func (v view) renderBundle(b *Bundle) (*workv1.ManifestWork, error) {
+	m, err := v.objectMeta(b.object)
+	if err != nil {
+		return nil, err
+	}
+	m.Namespace, m.Generation = b.Cluster, int64(b.Current.Version)
+	if b.Current.Delete {
+		m.DeletionTimestamp = new(metav1.NewTime(b.Current.Time))
+	}
+	work := &workv1.ManifestWork{ObjectMeta: m, Status: b.Report.Status}
+	work.SetGroupVersionKind(bundleKind)
+	work.Spec, err = v.joinSpec(b.Current)
+	return work, err
+}

@@ -1,0 +1,141 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/util/uuid"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
+)
+
+var (
+	clusterKind     = v1alpha1.GroupVersion.WithKind("Cluster")
+	clusterResource = v1alpha1.GroupVersion.WithResource("clusters").GroupResource()
+)
+
+// GetCluster returns a cluster.
+func (s *Store) GetCluster(ctx context.Context, name string) (*v1alpha1.Cluster, error) {
+	return read(ctx, s, func(v view) (*v1alpha1.Cluster, error) {
+		c, err := v.existingCluster(name, Preconditions{})
+		if err != nil {
+			return nil, err
+		}
+		return v.renderCluster(c)
+	})
+}
+
+// CreateCluster registers a cluster.
+func (s *Store) CreateCluster(ctx context.Context, r Request, want *v1alpha1.Cluster) (*v1alpha1.Cluster, error) {
+	if err := validateCluster(want); err != nil {
+		return nil, err
+	}
+	m, blobs := s.key.splitMetadata(want.ObjectMeta)
+	return write(ctx, s, r, func(tx *Tx) (*v1alpha1.Cluster, error) {
+		c, err := tx.cluster(want.Name)
+		if err != nil {
+			return nil, err
+		}
+		if c.Exists {
+			return nil, apierrors.NewAlreadyExists(clusterResource, want.Name)
+		}
+		if err := tx.putBlobs(blobs); err != nil {
+			return nil, err
+		}
+		return tx.changeCluster(c, clusterCreated, objectEdit{UID: uuid.NewUUID(), Metadata: m})
+	})
+}
+
+// UpdateCluster replaces a cluster's labels and annotations.
+func (s *Store) UpdateCluster(ctx context.Context, r Request, want *v1alpha1.Cluster) (*v1alpha1.Cluster, error) {
+	if err := validateCluster(want); err != nil {
+		return nil, err
+	}
+	m, blobs := s.key.splitMetadata(want.ObjectMeta)
+	return write(ctx, s, r, func(tx *Tx) (*v1alpha1.Cluster, error) {
+		c, err := tx.existingCluster(want.Name, preconditionsOf(want.ObjectMeta))
+		if err != nil {
+			return nil, err
+		}
+		if m.equal(c.Metadata) {
+			return tx.renderCluster(c)
+		}
+		if err := tx.putBlobs(blobs); err != nil {
+			return nil, err
+		}
+		return tx.changeCluster(c, clusterUpdated, objectEdit{Metadata: m})
+	})
+}
+
+// DeleteCluster removes a cluster that has no bundles.
+func (s *Store) DeleteCluster(ctx context.Context, r Request, name string, p Preconditions) (*v1alpha1.Cluster, error) {
+	return write(ctx, s, r, func(tx *Tx) (*v1alpha1.Cluster, error) {
+		c, err := tx.existingCluster(name, p)
+		if err != nil {
+			return nil, err
+		}
+		bundles, err := tx.Bundles(name)
+		if err != nil {
+			return nil, err
+		}
+		if len(bundles) > 0 {
+			return nil, apierrors.NewConflict(clusterResource, name,
+				fmt.Errorf("it still has %d bundle(s), such as %q; delete them first", len(bundles), bundles[0].Name))
+		}
+		return tx.changeCluster(c, clusterDeleted, struct{}{})
+	})
+}
+
+func validateCluster(c *v1alpha1.Cluster) error {
+	path := field.NewPath("metadata")
+	errs := slices.Concat(
+		metavalidation.ValidateLabels(c.Labels, path.Child("labels")),
+		apivalidation.ValidateAnnotations(c.Annotations, path.Child("annotations")),
+	)
+	// The name is a namespace at the API and a level in topics.
+	for _, detail := range validation.IsDNS1123Label(c.Name) {
+		errs = append(errs, field.Invalid(path.Child("name"), c.Name, detail))
+	}
+	return invalidObject(clusterKind, c.Name, errs)
+}
+
+func (t *Tx) changeCluster(c *cluster, eventType string, payload any) (*v1alpha1.Cluster, error) {
+	e, err := t.append(clusterStream+c.Name, c.Events+1, eventType, payload)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.fold(e); err != nil {
+		return nil, err
+	}
+	if err := t.save(clustersTable, c.Name, c); err != nil {
+		return nil, err
+	}
+	return t.renderCluster(c)
+}
+
+func (v view) cluster(name string) (*cluster, error) {
+	c, err := load[cluster](v, clustersTable, name)
+	c.Name = name
+	return &c, err
+}
+
+func (v view) existingCluster(name string, p Preconditions) (*cluster, error) {
+	c, err := v.cluster(name)
+	if err != nil {
+		return nil, err
+	}
+	return c, c.check(clusterResource, p)
+}
+
+func (v view) renderCluster(c *cluster) (*v1alpha1.Cluster, error) {
+	m, err := v.objectMeta(c.object)
+	m.Generation = 1
+	return &v1alpha1.Cluster{TypeMeta: metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: clusterKind.Kind}, ObjectMeta: m}, err
+}

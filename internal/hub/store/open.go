@@ -1,0 +1,48 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/spokewire/spokewire/internal/eventlog"
+)
+
+// DefaultSource is the source ID of a new hub that is given none.
+const DefaultSource = "hub"
+
+// ErrWrongKey means that the log was written with another key.
+var ErrWrongKey = errors.New("the key does not belong to this event log")
+
+// Open takes charge of a log. The first event fixes the hub's key and source ID,
+// since every digest and resource ID derives from them. An empty source means
+// the one that the log has.
+func Open(ctx context.Context, log *eventlog.Log, key []byte, source string) (*Store, error) {
+	s := &Store{log: log, key: key}
+	identity, err := write(ctx, s, Request{Actor: "hub"}, func(tx *Tx) (hubIdentity, error) {
+		identity := hubIdentity{Source: cmp.Or(source, DefaultSource), KeyID: s.key.id()}
+		events, err := tx.reader.Latest(hubStream, []string{hubInitialized}, math.MaxInt64)
+		if err != nil {
+			return identity, err
+		}
+		if len(events) == 0 {
+			_, err = tx.append(hubStream, 1, hubInitialized, identity)
+		} else {
+			err = json.Unmarshal(events[0].Data, &identity)
+		}
+		return identity, err
+	})
+	switch {
+	case err != nil:
+		return nil, err
+	case identity.KeyID != s.key.id():
+		return nil, ErrWrongKey
+	case source != "" && source != identity.Source:
+		return nil, fmt.Errorf("this hub's source ID is %q and cannot become %q: its agents know their bundles by it", identity.Source, source)
+	}
+	s.source = identity.Source
+	return s, nil
+}

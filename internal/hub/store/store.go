@@ -1,0 +1,143 @@
+// Package store holds the hub's state: commands append events to the log, and
+// the same transaction folds them into projections.
+//
+// A command that returns nil is durable, and one that fails stores nothing.
+// Errors that a user caused are Kubernetes status errors, ready for the API.
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spokewire/spokewire/internal/eventlog"
+)
+
+// Projection tables.
+const (
+	clustersTable  = "clusters"   // NAME -> cluster
+	bundlesTable   = "bundles"    // CLUSTER/NAME -> Bundle, tombstones included
+	bundleIDsTable = "bundle-ids" // CLUSTER/ID -> NAME
+	dueTable       = "due"        // CLUSTER/NAME -> Due
+)
+
+// Store is the state of one hub.
+type Store struct {
+	log    *eventlog.Log
+	key    hashKey
+	source string
+}
+
+// Request is who asks for a change, and whether they only want to see its result.
+type Request struct {
+	Actor  string
+	DryRun bool
+}
+
+// Tx is a write transaction, for changes that are decided outside this package.
+type Tx struct {
+	view
+	log   *eventlog.Tx
+	actor string
+	now   time.Time
+}
+
+// view reads projections and blobs from one snapshot.
+type view struct {
+	*Store
+	reader *eventlog.Reader
+}
+
+// Source returns the hub's source ID.
+func (s *Store) Source() string { return s.source }
+
+// Changed returns a channel that is closed at the next event. Take it before reading.
+func (s *Store) Changed() <-chan struct{} { return s.log.Changed() }
+
+// Head returns the sequence number of the last event.
+func (s *Store) Head(ctx context.Context) (int64, error) {
+	return read(ctx, s, func(v view) (int64, error) { return v.reader.Head() })
+}
+
+// Transact runs change in one transaction.
+func (s *Store) Transact(ctx context.Context, r Request, change func(*Tx) error) error {
+	errDryRun := errors.New("dry run")
+	err := s.log.Update(ctx, func(tx *eventlog.Tx) error {
+		err := change(&Tx{view: view{s, &tx.Reader}, log: tx, actor: r.Actor, now: time.Now().UTC()})
+		if err == nil && r.DryRun {
+			return errDryRun
+		}
+		return err
+	})
+	if errors.Is(err, errDryRun) {
+		return nil
+	}
+	return err
+}
+
+func read[T any](ctx context.Context, s *Store, get func(view) (T, error)) (result T, err error) {
+	err = s.log.View(ctx, func(r *eventlog.Reader) (err error) {
+		result, err = get(view{s, r})
+		return err
+	})
+	return result, err
+}
+
+func write[T any](ctx context.Context, s *Store, r Request, change func(*Tx) (T, error)) (result T, err error) {
+	err = s.Transact(ctx, r, func(tx *Tx) (err error) {
+		result, err = change(tx)
+		return err
+	})
+	return result, err
+}
+
+// load returns the zero value if the table has no such key.
+func load[T any](v view, table, key string) (row T, err error) {
+	data, err := v.reader.Get(table, key)
+	if errors.Is(err, eventlog.ErrNotFound) {
+		return row, nil
+	}
+	if err == nil {
+		err = decodeRow(table, eventlog.Row{Key: key, Value: data}, &row)
+	}
+	return row, err
+}
+
+func decodeRow(table string, row eventlog.Row, into any) error {
+	if err := json.Unmarshal(row.Value, into); err != nil {
+		return fmt.Errorf("read %s %s: %w", table, row.Key, err)
+	}
+	return nil
+}
+
+func loadAll[T any](v view, table, prefix string) ([]T, error) {
+	rows, err := v.reader.Scan(table, prefix)
+	if err != nil {
+		return nil, err
+	}
+	all := make([]T, len(rows))
+	for i, row := range rows {
+		if err := decodeRow(table, row, &all[i]); err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
+}
+
+func (t *Tx) save(table, key string, row any) error {
+	data, err := json.Marshal(row)
+	if err != nil {
+		return err
+	}
+	return t.log.Put(table, key, data)
+}
+
+func (t *Tx) append(stream string, version int64, eventType string, payload any) (eventlog.Event, error) {
+	data, err := json.Marshal(payload)
+	if err != nil {
+		return eventlog.Event{}, err
+	}
+	return t.log.Append(eventlog.Event{Stream: stream, Version: version, Type: eventType, Time: t.now, Actor: t.actor, Data: data})
+}
