@@ -1,0 +1,143 @@
+// Package api serves the hub's store as a Kubernetes-shaped API, so that client-go
+// and the tools built on it are its clients.
+//
+// Every route needs an admin certificate, and every failure is a Status object.
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"net/http"
+	"strconv"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
+	"github.com/spokewire/spokewire/internal/hub/store"
+	"github.com/spokewire/spokewire/internal/pki"
+)
+
+// Config is what the API needs.
+type Config struct {
+	Store *store.Store
+	// Enrol returns what the agent of a cluster needs to reach the broker.
+	Enrol func(*v1alpha1.Cluster, v1alpha1.CredentialsRequest) (v1alpha1.Credentials, error)
+	// OnClusterDeleted is called once a cluster's deletion is durable.
+	OnClusterDeleted func(name string)
+	// Stopping is closed when the hub shuts down, and ends every watch.
+	Stopping <-chan struct{}
+	Logger   *slog.Logger
+	Metrics  prometheus.Registerer
+}
+
+type server struct{ Config }
+
+// call is an authenticated request.
+type call struct {
+	http.ResponseWriter
+	*http.Request
+	actor string
+}
+
+// NewHandler returns the API. Its server must verify client certificates.
+func NewHandler(config Config) http.Handler {
+	s := &server{config}
+	mux := http.NewServeMux()
+	resources := []resource{s.bundles(), s.clusters()}
+	for _, r := range resources {
+		s.routeResource(mux, r)
+	}
+	s.routeDiscovery(mux, resources)
+	mux.Handle("POST /apis/"+v1alpha1.GroupVersion.String()+"/clusters/{name}/credentials", s.handle(s.issueCredentials))
+	mux.Handle("/", s.handle(func(c call) error {
+		return failure(http.StatusNotFound, metav1.StatusReasonNotFound, "the hub does not serve "+strconv.Quote(c.URL.Path))
+	}))
+
+	return promhttp.InstrumentHandlerCounter(promauto.With(config.Metrics).NewCounterVec(prometheus.CounterOpts{
+		Name: "spokewire_hub_api_requests_total", Help: "API requests, by method and status code.",
+	}, []string{"method", "code"}), mux)
+}
+
+func (s *server) handle(serve func(call) error) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		actor, err := authenticate(r)
+		c := call{w, r, actor}
+		if err == nil {
+			err = serve(c)
+		}
+		if err != nil {
+			status := s.statusOf(r.Context(), err)
+			_ = c.reply(int(status.Code), status)
+		}
+	})
+}
+
+func authenticate(r *http.Request) (actor string, err error) {
+	if r.TLS == nil || len(r.TLS.VerifiedChains) == 0 {
+		return "", apierrors.NewUnauthorized("no client certificate; use the admin.kubeconfig in the hub's data directory")
+	}
+	subject := pki.SubjectOf(r.TLS.VerifiedChains[0][0])
+	if subject.Role != pki.Admin {
+		return "", failure(http.StatusForbidden, metav1.StatusReasonForbidden, "this certificate is for the broker only; use the admin.kubeconfig in the hub's data directory")
+	}
+	return subject.Name, nil
+}
+
+// statusOf turns an error into a Status, and logs it if it is the hub's fault.
+func (s *server) statusOf(ctx context.Context, err error) metav1.Status {
+	known, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok {
+		known = apierrors.NewInternalError(err)
+		if ctx.Err() == nil {
+			s.Logger.Error("API request failed", "error", err)
+		}
+	}
+	status := known.Status()
+	status.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}
+	return status
+}
+
+func failure(code int32, reason metav1.StatusReason, message string) error {
+	return &apierrors.StatusError{ErrStatus: metav1.Status{Status: metav1.StatusFailure, Code: code, Reason: reason, Message: message}}
+}
+
+func (c call) reply(code int, body any) error {
+	data, err := json.Marshal(body)
+	if err != nil {
+		return err
+	}
+	c.startJSON(code)
+	_, _ = c.ResponseWriter.Write(append(data, '\n')) // A client that has left needs no answer.
+	return nil
+}
+
+func (c call) startJSON(code int) {
+	c.ResponseWriter.Header().Set("Content-Type", "application/json")
+	c.ResponseWriter.Header().Set("X-Content-Type-Options", "nosniff")
+	c.WriteHeader(code)
+}
+
+func (s *server) issueCredentials(c call) error {
+	var request v1alpha1.CredentialsRequest
+	if err := c.decode(&request); err != nil {
+		return err
+	}
+	cluster, err := s.Store.GetCluster(c.Context(), c.PathValue("name"))
+	if err != nil {
+		return err
+	}
+	credentials, err := s.Enrol(cluster, request)
+	if errors.Is(err, pki.ErrBadRequest) {
+		return apierrors.NewBadRequest("certificateRequest: " + err.Error())
+	} else if err != nil {
+		return err
+	}
+	s.Logger.Info("credentials issued", "cluster", cluster.Name, "actor", c.actor)
+	return c.reply(http.StatusCreated, credentials)
+}

@@ -1,0 +1,107 @@
+package api
+
+import (
+	"context"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
+	"github.com/spokewire/spokewire/internal/hub/store"
+)
+
+// object is what the API's types have in common.
+type object interface {
+	metav1.Object
+	GetObjectKind() schema.ObjectKind
+}
+
+type writeFunc func(context.Context, store.Request, object) (object, error)
+
+// resource ties a kind to its commands in the store.
+type resource struct {
+	gvk        schema.GroupVersionKind
+	plural     string
+	shortNames []string
+	namespaced bool
+	kind       store.Kind
+
+	empty          func() object
+	warnings       func(object) []string
+	get            func(ctx context.Context, namespace, name string) (object, error)
+	create, update writeFunc
+	delete         func(ctx context.Context, r store.Request, namespace, name string, p store.Preconditions) (object, error)
+}
+
+func writing[T object](command func(context.Context, store.Request, T) (T, error)) writeFunc {
+	return func(ctx context.Context, r store.Request, o object) (object, error) { return command(ctx, r, o.(T)) }
+}
+
+func (s *server) bundles() resource {
+	return resource{
+		gvk:    schema.GroupVersionKind{Group: workv1.GroupName, Version: "v1", Kind: "ManifestWork"},
+		plural: "manifestworks", shortNames: []string{"mw"}, namespaced: true, kind: store.Bundles,
+		empty: func() object { return &workv1.ManifestWork{} },
+		warnings: func(o object) []string {
+			return append(metadataWarnings(o), specWarnings(o.(*workv1.ManifestWork).Spec)...)
+		},
+		create: writing(s.Store.CreateBundle),
+		update: writing(s.Store.UpdateBundle),
+		get: func(ctx context.Context, cluster, name string) (object, error) {
+			return s.Store.GetBundle(ctx, cluster, name)
+		},
+		delete: func(ctx context.Context, r store.Request, cluster, name string, p store.Preconditions) (object, error) {
+			return s.Store.DeleteBundle(ctx, r, cluster, name, p)
+		},
+	}
+}
+
+func (s *server) clusters() resource {
+	return resource{
+		gvk: v1alpha1.GroupVersion.WithKind("Cluster"), plural: "clusters", kind: store.Clusters,
+		empty:    func() object { return &v1alpha1.Cluster{} },
+		warnings: metadataWarnings,
+		create:   writing(s.Store.CreateCluster),
+		update:   writing(s.Store.UpdateCluster),
+		get:      func(ctx context.Context, _, name string) (object, error) { return s.Store.GetCluster(ctx, name) },
+		delete: func(ctx context.Context, r store.Request, _, name string, p store.Preconditions) (object, error) {
+			deleted, err := s.Store.DeleteCluster(ctx, r, name, p)
+			if err == nil && !r.DryRun {
+				s.OnClusterDeleted(name)
+			}
+			return deleted, err
+		},
+	}
+}
+
+func metadataWarnings(o object) (warnings []string) {
+	// Files exported from OCM carry its finalizer, whose job the delete handshake does.
+	if slices.ContainsFunc(o.GetFinalizers(), func(f string) bool { return f != workv1.ManifestWorkFinalizer }) {
+		warnings = append(warnings, "metadata.finalizers: the hub does not keep finalizers")
+	}
+	if len(o.GetOwnerReferences()) > 0 {
+		warnings = append(warnings, "metadata.ownerReferences: the hub does not keep owner references")
+	}
+	return warnings
+}
+
+// specWarnings names what is valid, and delivered, but does not do what it does in OCM.
+func specWarnings(work workv1.ManifestWorkSpec) (warnings []string) {
+	if work.Executor != nil {
+		warnings = append(warnings, "spec.executor: the Spokewire agent does not check an executor, and will refuse to apply this bundle")
+	}
+	if work.DeleteOption != nil && work.DeleteOption.TTLSecondsAfterFinished != nil {
+		warnings = append(warnings, "spec.deleteOption.ttlSecondsAfterFinished: the hub does not delete finished bundles")
+	}
+	if slices.ContainsFunc(work.ManifestConfigs, func(c workv1.ManifestConfigOption) bool { return len(c.ConditionRules) > 0 }) {
+		warnings = append(warnings, "conditionRules: the Spokewire agent does not evaluate them")
+	}
+	if slices.ContainsFunc(work.ManifestConfigs, func(c workv1.ManifestConfigOption) bool {
+		return c.UpdateStrategy != nil && c.UpdateStrategy.ServerSideApply != nil && len(c.UpdateStrategy.ServerSideApply.IgnoreFields) > 0
+	}) {
+		warnings = append(warnings, "ignoreFields: the Spokewire agent does not support them, and will refuse to apply those manifests")
+	}
+	return warnings
+}

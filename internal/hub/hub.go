@@ -1,0 +1,134 @@
+// Package hub joins the parts of a hub: the store, its API, the broker, delivery and ingest.
+package hub
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/spokewire/spokewire/internal/hub/api"
+	"github.com/spokewire/spokewire/internal/hub/delivery"
+	"github.com/spokewire/spokewire/internal/hub/ingest"
+	"github.com/spokewire/spokewire/internal/process"
+	"github.com/spokewire/spokewire/pkg/transport"
+)
+
+// Config holds the flags of "hub serve".
+type Config struct {
+	DataDir string
+	// Source is empty for the ID that the broker configuration or the log has.
+	Source string
+	API    Endpoint
+	// Broker is the embedded one, which runs unless BrokerConfig names an mqtt.yaml.
+	Broker       Endpoint
+	BrokerConfig string
+	Logger       *slog.Logger
+}
+
+// Run serves until ctx ends. It then finishes the requests in progress, stops every
+// loop, and closes the log last.
+func Run(ctx context.Context, config Config) (err error) {
+	external, source, err := loadExternalBroker(config.BrokerConfig, config.Source)
+	if err != nil {
+		return err
+	}
+	data, err := openDataDir(ctx, config.DataDir, source)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, data.close()) }()
+	h := &hub{Config: config, data: data, metrics: process.NewRegistry()}
+
+	listener, address, err := config.API.listen(ctx)
+	if err != nil {
+		return fmt.Errorf("--listen: %w", err)
+	}
+	defer listener.Close()
+	if external != nil {
+		h.link, err = h.externalLink(*external)
+	} else {
+		h.link, err = h.embeddedLink(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	return h.run(ctx, listener, address)
+}
+
+type hub struct {
+	Config
+	data    *dataDir
+	link    *link
+	metrics *prometheus.Registry
+}
+
+func (h *hub) run(ctx context.Context, listener net.Listener, address string) error {
+	g, ctx := errgroup.WithContext(ctx)
+	g.Go(func() error { return h.link.runBroker(ctx) })
+
+	out := delivery.New(delivery.Config{
+		Store: h.data.store, Transport: h.link.client, Topics: h.link.topics, Logger: h.Logger, Metrics: h.metrics,
+	})
+	in := ingest.New(ingest.Config{Store: h.data.store, OnResync: out.Resync, Logger: h.Logger, Metrics: h.metrics})
+	g.Go(func() error { return out.Run(ctx) })
+	g.Go(func() error { return in.Run(ctx) })
+
+	connected := make(chan struct{}, 1)
+	g.Go(func() error {
+		return h.link.client.Run(ctx, transport.Subscription{Filters: h.link.filters(), OnMessage: in.Receive, OnConnect: func() {
+			out.ResyncAll()
+			select {
+			case connected <- struct{}{}:
+			default:
+			}
+		}})
+	})
+	g.Go(func() error {
+		// An external broker may be down for long, and the API must work without it.
+		if h.BrokerConfig == "" {
+			select {
+			case <-connected:
+			case <-ctx.Done():
+				return nil
+			}
+		}
+		return h.serveAPI(ctx, listener, address)
+	})
+	return g.Wait()
+}
+
+func (h *hub) serveAPI(ctx context.Context, listener net.Listener, address string) error {
+	// Probes need no certificate, so the API checks for one itself.
+	tlsConfig, err := h.data.authority.ServerTLS(servedHosts(listener, address), tls.VerifyClientCertIfGiven)
+	if err != nil {
+		return err
+	}
+	promauto.With(h.metrics).NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "spokewire_hub_broker_connected", Help: "1 while the hub is subscribed at its broker.",
+	}, func() float64 { return process.Indicator(h.link.client.Connected()) })
+	mux := process.Probes(h.metrics, func() error {
+		if !h.link.client.Connected() {
+			return transport.ErrOffline
+		}
+		return nil
+	})
+	mux.Handle("/", api.NewHandler(api.Config{
+		Store: h.data.store, Enrol: h.enrol, OnClusterDeleted: h.link.disconnect,
+		Stopping: ctx.Done(), Logger: h.Logger, Metrics: h.metrics,
+	}))
+
+	kubeconfig, err := h.data.writeAdminKubeconfig("https://" + address)
+	if err != nil {
+		return err
+	}
+	h.Logger.Info("hub is serving", "api", "https://"+address, "broker", h.link.credentials.BrokerHost,
+		"source", h.data.store.Source(), "kubeconfig", kubeconfig, "build", process.Version())
+	return process.Serve(ctx, listener, mux, tlsConfig, h.Logger)
+}
