@@ -1,0 +1,69 @@
+// Command hub is Spokewire's server, and the operator's client for it.
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/spokewire/spokewire/internal/cli"
+	"github.com/spokewire/spokewire/internal/hub"
+	"github.com/spokewire/spokewire/internal/process"
+)
+
+func main() {
+	root := &cobra.Command{
+		Use:   "hub",
+		Short: "Ship bundles of Kubernetes manifests to clusters",
+		Long: `The Spokewire hub ships bundles of Kubernetes manifests to clusters over MQTT, and
+keeps their status. "hub serve" runs it; the other commands are its clients.`,
+		Example: `  hub serve --data-dir data &
+  export KUBECONFIG=data/admin.kubeconfig
+  hub cluster add edge1 --out edge1
+  hub apply -f manifests/ --cluster edge1 --name shop --wait
+  hub get shop --cluster edge1`,
+	}
+	root.AddCommand(serveCommand())
+	cli.AddCommands(root)
+	process.Main(root)
+}
+
+func serveCommand() *cobra.Command {
+	var config hub.Config
+	var log process.LogFlags
+	cmd := &cobra.Command{
+		Use:   "serve --data-dir DIR",
+		Short: "Run the hub",
+		Long: `Run the hub: its HTTPS API, with /healthz, /readyz and /metrics, and an MQTT broker
+unless --broker-config names another. Once it is ready it writes DIR/admin.kubeconfig.`,
+		Example: `  # On this machine only
+  hub serve --data-dir data
+
+  # For agents elsewhere
+  hub serve --data-dir data --broker-listen :8883 --broker-advertise hub.example.com
+
+  # With a broker of your own
+  hub serve --data-dir data --broker-config mqtt.yaml`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if config.BrokerConfig != "" && (cmd.Flags().Changed("broker-listen") || config.Broker.Advertise != "") {
+				return errors.New("--broker-listen and --broker-advertise are for the embedded broker, which --broker-config replaces")
+			}
+			if config.Logger, err = log.Logger(); err != nil {
+				return err
+			}
+			return hub.Run(cmd.Context(), config)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&config.DataDir, "data-dir", "", "`directory` for the event log, keys and admin.kubeconfig (required)")
+	flags.StringVar(&config.API.Listen, "listen", "127.0.0.1:8443", "`address` of the API")
+	flags.StringVar(&config.API.Advertise, "advertise", "", "`host`[:port] at which clients reach the API (default: from --listen)")
+	flags.StringVar(&config.Broker.Listen, "broker-listen", "127.0.0.1:8883", "`address` of the embedded broker")
+	flags.StringVar(&config.Broker.Advertise, "broker-advertise", "", "`host`[:port] at which agents reach it (default: from --broker-listen)")
+	flags.StringVar(&config.BrokerConfig, "broker-config", "", "mqtt.yaml `file` of an external broker, instead of the embedded one")
+	flags.StringVar(&config.Source, "source-id", "", "`ID` of this hub in topics and events, fixed at the first start (default: from --broker-config, else hub)")
+	log.Register(flags)
+	cobra.CheckErr(cmd.MarkFlagRequired("data-dir"))
+	return cmd
+}

@@ -1,0 +1,89 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/url"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
+	"github.com/spokewire/spokewire/internal/process"
+)
+
+const (
+	kubeconfigFlag = "kubeconfig"
+	requestTimeout = time.Minute
+)
+
+// client calls the hub's API.
+type client struct {
+	rest     *rest.RESTClient
+	host     string
+	progress io.Writer
+}
+
+// connect never falls back on ~/.kube/config, which may be a cluster that has ManifestWorks too.
+func connect(cmd *cobra.Command) (*client, error) {
+	files := &clientcmd.ClientConfigLoadingRules{
+		ExplicitPath: cmd.Flag(kubeconfigFlag).Value.String(),
+		Precedence:   filepath.SplitList(os.Getenv(clientcmd.RecommendedConfigPathEnvVar)),
+	}
+	config, err := process.LoadKubeconfig(files)
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, errors.New(`no hub given: set --kubeconfig or $KUBECONFIG to the admin.kubeconfig in the data directory of "hub serve"`)
+	} else if err != nil {
+		return nil, fmt.Errorf("kubeconfig: %w", err)
+	}
+	config.QPS = -1
+	config.UserAgent = "spokewire-hub/" + process.Version()
+	config.WarningHandler = rest.NewWarningWriter(cmd.ErrOrStderr(), rest.WarningWriterOptions{Deduplicate: true})
+	restClient, err := rest.UnversionedRESTClientFor(dynamic.ConfigFor(config))
+	return &client{rest: restClient, host: config.Host, progress: cmd.ErrOrStderr()}, err
+}
+
+func (c *client) explain(err error) error {
+	if unreachable, ok := errors.AsType[*url.Error](err); ok && !errors.Is(err, context.Canceled) {
+		return fmt.Errorf(`cannot reach the hub at %s: %w; is "hub serve" running?`, c.host, unreachable.Err)
+	}
+	return err
+}
+
+// bundles starts a request for the bundles of one cluster, or of all.
+func (c *client) bundles(method, cluster string) *rest.Request {
+	return c.rest.Verb(method).AbsPath("/apis", workv1.GroupName, "v1").NamespaceIfScoped(cluster, cluster != "").Resource("manifestworks")
+}
+
+func (c *client) clusters(method string) *rest.Request {
+	return c.rest.Verb(method).AbsPath("/apis", v1alpha1.GroupVersion.String()).Resource("clusters")
+}
+
+// call sends a request, with a body unless that is nil, and decodes the answer.
+func call[T any](ctx context.Context, request *rest.Request, body any) (*T, error) {
+	if body != nil {
+		data, err := json.Marshal(body)
+		if err != nil {
+			return nil, err
+		}
+		request.SetHeader("Content-Type", "application/json").Body(data)
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	result := request.Do(ctx)
+	if err := result.Error(); err != nil {
+		return nil, err
+	}
+	data, _ := result.Raw()
+	answer := new(T)
+	return answer, json.Unmarshal(data, answer)
+}

@@ -1,0 +1,133 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/http"
+
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
+)
+
+func clusterCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "cluster",
+		Short:   "Add, list and delete clusters",
+		Example: `  hub cluster add edge1 --out edge1`,
+		// Without these, a misspelt subcommand would print the help and succeed.
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(clusterAddCommand(), clusterListCommand(), clusterDeleteCommand())
+	return cmd
+}
+
+func clusterAddCommand() *cobra.Command {
+	var wantLabels map[string]string
+	var dir string
+	cmd := &cobra.Command{
+		Use:   "add NAME [--label k=v] [--out DIR]",
+		Short: "Register a cluster, and write what its agent needs",
+		Long: `Register a cluster. With --out, also write DIR/mqtt.yaml and the credentials that it
+names; the private key is made here and never reaches the hub. For a cluster that
+exists, this adds the labels and issues further credentials.`,
+		Example: `  hub cluster add edge1 --label region=north --out edge1`,
+		Args:    cobra.ExactArgs(1),
+		RunE: withClient(func(cmd *cobra.Command, c *client, args []string) error {
+			name := args[0]
+			if dir != "" {
+				if err := checkCredentialsDir(dir); err != nil {
+					return err
+				}
+			}
+			change, err := c.register(cmd.Context(), name, wantLabels)
+			if err != nil {
+				return err
+			}
+			fmt.Fprintln(cmd.OutOrStdout(), "cluster", name, change)
+			if dir == "" {
+				fmt.Fprintf(c.progress, "For its agent's credentials, run: hub cluster add %s --out DIR\n", name)
+				return nil
+			}
+			return c.enrol(cmd, name, dir)
+		}),
+	}
+	cmd.Flags().StringToStringVar(&wantLabels, "label", nil, "a label, as `key=value`; may be repeated")
+	cmd.Flags().StringVar(&dir, "out", "", "`directory` to write mqtt.yaml and its credentials to")
+	return cmd
+}
+
+// register creates a cluster or adds labels to it, and says which it did.
+func (c *client) register(ctx context.Context, name string, wantLabels map[string]string) (change string, err error) {
+	cluster := &v1alpha1.Cluster{}
+	cluster.Name, cluster.Labels = name, wantLabels
+	if _, err := call[v1alpha1.Cluster](ctx, c.clusters(http.MethodPost), cluster); !apierrors.IsAlreadyExists(err) {
+		return "added", err
+	}
+	if cluster, err = c.getCluster(ctx, name); err != nil {
+		return "", err
+	}
+	merged := labels.Merge(cluster.Labels, wantLabels)
+	if maps.Equal(merged, cluster.Labels) {
+		return "exists already", nil
+	}
+	cluster.Labels = merged
+	_, err = call[v1alpha1.Cluster](ctx, c.clusters(http.MethodPut).Name(name), cluster)
+	return "relabelled", err
+}
+
+func (c *client) getCluster(ctx context.Context, name string) (*v1alpha1.Cluster, error) {
+	cluster, err := call[v1alpha1.Cluster](ctx, c.clusters(http.MethodGet).Name(name), nil)
+	if apierrors.IsNotFound(err) {
+		return nil, fmt.Errorf(`cluster %q not found; "hub cluster list" lists them`, name)
+	}
+	return cluster, err
+}
+
+func clusterListCommand() *cobra.Command {
+	var output outputFormat
+	cmd := &cobra.Command{
+		Use:     "list",
+		Short:   "List the registered clusters",
+		Example: `  hub cluster list -o json`,
+		Args:    cobra.NoArgs,
+		RunE: withClient(func(cmd *cobra.Command, c *client, _ []string) error {
+			list, err := call[v1alpha1.List[v1alpha1.Cluster]](cmd.Context(), c.clusters(http.MethodGet), nil)
+			if err != nil {
+				return err
+			}
+			if output != "" {
+				return output.print(cmd.OutOrStdout(), list)
+			}
+			rows := [][]string{{"CLUSTER", "LABELS", "AGE"}}
+			for _, cluster := range list.Items {
+				rows = append(rows, []string{cluster.Name, labels.FormatLabels(cluster.Labels), age(cluster.CreationTimestamp)})
+			}
+			return printTable(cmd.OutOrStdout(), rows)
+		}),
+	}
+	output.register(cmd.Flags())
+	return cmd
+}
+
+func clusterDeleteCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "delete NAME",
+		Short: "Remove a cluster that has no bundles",
+		Long: `Remove a cluster that has no bundles. The embedded broker disconnects its agent and
+refuses its credentials from then on.`,
+		Example: `  hub cluster delete edge1`,
+		Args:    cobra.ExactArgs(1),
+		RunE: withClient(func(cmd *cobra.Command, c *client, args []string) error {
+			if _, err := call[v1alpha1.Cluster](cmd.Context(), c.clusters(http.MethodDelete).Name(args[0]), nil); err != nil {
+				return err
+			}
+			fmt.Fprintln(cmd.OutOrStdout(), "cluster", args[0], "deleted")
+			return nil
+		}),
+	}
+}
