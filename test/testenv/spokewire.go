@@ -1,0 +1,81 @@
+package testenv
+
+import (
+	"context"
+	"net/http"
+	"os/exec"
+	"path/filepath"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+)
+
+// Hub is a "hub serve" process.
+type Hub struct {
+	*Process
+	DataDir, Kubeconfig string
+}
+
+// NewHub returns a hub that keeps its files in dir and is not started yet. It uses the
+// embedded broker unless brokerConfig names an mqtt.yaml.
+func NewHub(binDir, dir, brokerConfig string) *Hub {
+	h := &Hub{DataDir: filepath.Join(dir, "hub")}
+	h.Kubeconfig = filepath.Join(h.DataDir, "admin.kubeconfig")
+	broker := []string{"--broker-config", brokerConfig}
+	if brokerConfig == "" {
+		broker = []string{"--broker-listen", FreeAddress()}
+	}
+	h.Process = newProcess(dir, filepath.Join(binDir, "hub"), ready(h.Get), append([]string{"serve", "--data-dir", h.DataDir, "--listen", FreeAddress()}, broker...)...)
+	return h
+}
+
+// Config returns the admin's client configuration.
+func (h *Hub) Config() (*rest.Config, error) { return clientcmd.BuildConfigFromFlags("", h.Kubeconfig) }
+
+// Get returns the body of a path, such as /metrics.
+func (h *Hub) Get(ctx context.Context, path string) (string, error) {
+	config, err := h.Config()
+	if err != nil {
+		return "", err
+	}
+	client, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return "", err
+	}
+	return get(ctx, client, config.Host+path)
+}
+
+// Command returns a run of the hub's command line against this hub.
+func (h *Hub) Command(ctx context.Context, args ...string) *exec.Cmd {
+	cmd := command(ctx, h.path, args...)
+	cmd.Env = append(cmd.Env, "KUBECONFIG="+h.Kubeconfig)
+	return cmd
+}
+
+// Agent is an "agent" process.
+type Agent struct {
+	*Process
+	StateDir string
+	probes   string
+}
+
+// NewAgent returns an agent that keeps its files in dir and is not started yet.
+func NewAgent(binDir, dir, cluster, kubeconfig, sourceConfig string) *Agent {
+	a := &Agent{StateDir: filepath.Join(dir, "agent"), probes: FreeAddress()}
+	a.Process = newProcess(dir, filepath.Join(binDir, "agent"), ready(a.Get),
+		"--spoke-cluster-name", cluster, "--spoke-kubeconfig", kubeconfig, "--state-dir", a.StateDir, "--listen", a.probes,
+		"--workload-source-driver", "mqtt", "--workload-source-config", sourceConfig, "--cloudevents-client-id", cluster+"-agent")
+	return a
+}
+
+// Get returns the body of a path, such as /metrics.
+func (a *Agent) Get(ctx context.Context, path string) (string, error) {
+	return get(ctx, http.DefaultClient, "http://"+a.probes+path)
+}
+
+func ready(get func(context.Context, string) (string, error)) func(context.Context) error {
+	return func(ctx context.Context) error {
+		_, err := get(ctx, "/readyz")
+		return err
+	}
+}
