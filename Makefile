@@ -1,0 +1,70 @@
+KUBERNETES_VERSION    := 1.34.3
+ETCD_VERSION          := 3.4.16
+MOSQUITTO_VERSION     := 2.0.20
+GOLANGCI_LINT_VERSION := 2.12.2
+SETUP_ENVTEST_VERSION := 0.25.3
+# setup-envtest does not offer every patch release.
+ENVTEST_KUBERNETES    := 1.34.x
+
+VERSION ?= $(shell git describe --tags --match 'v*' --dirty 2>/dev/null)
+LDFLAGS := -s -w -X github.com/spokewire/spokewire/internal/process.version=$(VERSION)
+CONDA   := $(shell for c in micromamba mamba conda; do command -v $$c >/dev/null && echo $$c && break; done)
+
+# Each stamp names its versions, so that a new pin installs again.
+KUBERNETES    := .tools/kubernetes/$(or $(CONDA:%=conda),envtest)-$(KUBERNETES_VERSION)-$(ETCD_VERSION)
+MOSQUITTO     := .tools/mosquitto/$(MOSQUITTO_VERSION)
+GOLANGCI_LINT := .tools/golangci-lint/$(GOLANGCI_LINT_VERSION)
+
+conda-install = rm -rf $(@D) && $(CONDA) create --yes --quiet --override-channels --channel conda-forge --prefix "$$PWD/$(@D)" $(1)
+
+.PHONY: help build demo test bench lint tools control-plane clean
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-7s %s\n", $$1, $$2 }' Makefile
+
+build: ## Build bin/hub and bin/agent
+	CGO_ENABLED=0 go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
+
+demo: build $(if $(SPOKE_KUBECONFIG),,control-plane) ## Ship examples/ to a local control plane, or to SPOKE_KUBECONFIG=FILE
+	CGO_ENABLED=0 go build -o bin/ ./test/demo
+	@exec bin/demo --spoke-kubeconfig "$$SPOKE_KUBECONFIG"
+
+test: tools ## Run every test, with the race detector
+	go test -race -count=1 -timeout 20m ./...
+
+bench: tools ## Compare "hub apply --wait" with a direct write to the API server
+	go test -run '^$$' -bench . -benchtime 200x ./test/e2e
+
+lint: $(GOLANGCI_LINT) ## Run golangci-lint
+	.tools/golangci-lint/bin/golangci-lint run
+
+# KUBEBUILDER_ASSETS often lacks kube-controller-manager, which the tests need and only conda-forge has.
+tools: control-plane $(if $(CONDA),$(MOSQUITTO) $(shell test -x "$$KUBEBUILDER_ASSETS/kube-controller-manager" || echo $(KUBERNETES))) ## Install the servers that the tests run into .tools
+
+control-plane: $(if $(KUBEBUILDER_ASSETS),,$(KUBERNETES))
+
+$(KUBERNETES):
+ifdef CONDA
+	$(call conda-install,kubernetes-server=$(KUBERNETES_VERSION) kubernetes-client=$(KUBERNETES_VERSION) etcd=$(ETCD_VERSION))
+else
+	rm -rf $(@D) && mkdir -p $(@D)/bin
+	assets=$$(go run sigs.k8s.io/controller-runtime/tools/setup-envtest@v$(SETUP_ENVTEST_VERSION) \
+		use $(ENVTEST_KUBERNETES) --bin-dir "$$PWD/$(@D)" --print path) && ln -s "$$assets"/* $(@D)/bin && chmod -R u+w $(@D) || \
+		{ echo 'Cannot get etcd and kube-apiserver. Install micromamba, or set KUBEBUILDER_ASSETS to a folder that has them.' >&2; exit 1; }
+endif
+	@touch $@
+
+$(MOSQUITTO):
+	$(call conda-install,mosquitto=$(MOSQUITTO_VERSION))
+	@touch $@
+
+$(GOLANGCI_LINT):
+ifdef CONDA
+	$(call conda-install,golangci-lint=$(GOLANGCI_LINT_VERSION))
+else
+	GOBIN="$$PWD/$(@D)/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_LINT_VERSION)
+endif
+	@touch $@
+
+clean: ## Remove bin and .tools
+	rm -rf bin .tools
