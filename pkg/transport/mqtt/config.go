@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -12,10 +13,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"go.yaml.in/yaml/v3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/yaml"
 
 	"github.com/spokewire/spokewire/pkg/transport"
 )
@@ -56,11 +55,7 @@ func LoadConfig(path string) (Config, error) {
 	}
 	defer file.Close()
 
-	var c Config
-	text, err := io.ReadAll(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
-	if err == nil {
-		err = yaml.Unmarshal(text, &c)
-	}
+	c, err := decodeConfig(file)
 	if err != nil {
 		return Config{}, fmt.Errorf("%s: %w", path, err)
 	}
@@ -74,6 +69,35 @@ func LoadConfig(path string) (Config, error) {
 		return Config{}, fmt.Errorf("%s: %w", path, err)
 	}
 	return c, nil
+}
+
+// decodeConfig refuses a second document, whose settings would otherwise be dropped in silence.
+func decodeConfig(r io.Reader) (Config, error) {
+	type document struct {
+		// As strings these are read as typed: a password 0123 is no octal number.
+		Username, Password string
+		Rest               map[string]any `yaml:",inline"`
+	}
+	var only *document
+	for decoder := yaml.NewDecoder(r); ; {
+		var next *document
+		if err := decoder.Decode(&next); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return Config{}, err
+		}
+		if next != nil && only != nil {
+			return Config{}, errors.New(`it has more than one document; remove the "---" between them`)
+		}
+		only = cmp.Or(only, next)
+	}
+	only = cmp.Or(only, &document{})
+	c := Config{Username: only.Username, Password: only.Password}
+	rest, err := json.Marshal(only.Rest)
+	if err == nil {
+		err = json.Unmarshal(rest, &c)
+	}
+	return c, err
 }
 
 func (c Config) validate() error {
