@@ -94,6 +94,8 @@ type lastApplied struct {
 	UID      string          `json:"uid"`
 	Strategy string          `json:"strategy"`
 	Manifest json.RawMessage `json:"manifest"`
+	// Result is the fingerprint of the object as the write left it.
+	Result string `json:"result"`
 }
 
 // MarshalJSON implements [json.Marshaler].

@@ -5,7 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"reflect"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
@@ -30,7 +30,9 @@ type step struct {
 	patch   []byte
 	manager string
 	force   bool
-	// applied is what to remember afterwards. It lacks the UID, and is empty if there is nothing.
+	// content is the part of the manifest that is kept in line.
+	content map[string]any
+	// applied is what to remember afterwards. It lacks the UID and the result, and is empty if there is nothing.
 	applied lastApplied
 }
 
@@ -65,18 +67,18 @@ func plan(strategy workv1.UpdateStrategy, desired, live *unstructured.Unstructur
 		return s, fmt.Errorf("strategy %q is %w", strategy.Type, ErrUnsupported)
 	}
 
-	content := withoutStatus(desired)
+	s.content = withoutStatus(desired)
 	s.applied.Strategy = fmt.Sprintf("%s/%s/%t", strategy.Type, s.manager, s.force)
-	if s.applied.Manifest, err = json.Marshal(content); err != nil || live == nil {
+	if s.applied.Manifest, err = json.Marshal(s.content); err != nil || live == nil {
 		return s, err
 	}
 	if last.UID != string(live.GetUID()) {
 		last = lastApplied{}
 	}
-	if last.Strategy == s.applied.Strategy && bytes.Equal(last.Manifest, s.applied.Manifest) && contains(live.Object, content) {
+	if last.Strategy == s.applied.Strategy && bytes.Equal(last.Manifest, s.applied.Manifest) && last.Result == fingerprint(live, s.content) {
 		s.verb = leave
 	} else if s.verb == mergePatch {
-		if s.patch, err = threeWayPatch(last.Manifest, content, live); s.patch == nil {
+		if s.patch, err = threeWayPatch(last.Manifest, withoutStatus(desired), live); s.patch == nil {
 			s.verb = leave
 		}
 	}
@@ -89,31 +91,36 @@ func withoutStatus(obj *unstructured.Unstructured) map[string]any {
 	return content
 }
 
-// contains reports whether live has everything that desired sets. It may have more, and may
-// lack what is empty: the server fills in defaults and drops zero values.
-func contains(live, desired any) bool {
-	switch desired := desired.(type) {
+// fingerprint sums up the fields of live that content sets. Comparing it with what the server
+// last answered, rather than with the manifest, keeps defaults and rewritten values, such as
+// 0.5 as "500m", from counting as a change.
+func fingerprint(live *unstructured.Unstructured, content map[string]any) string {
+	encoded, _ := json.Marshal(project(live.Object, content)) // It was decoded from JSON.
+	return hexSHA256(encoded)
+}
+
+// project returns the part of live that lies under the keys of shape.
+func project(live, shape any) any {
+	switch live := live.(type) {
 	case map[string]any:
-		fields, isMap := live.(map[string]any)
-		for key, value := range desired {
-			if !contains(fields[key], value) {
-				return false
+		if keys, isMap := shape.(map[string]any); isMap {
+			fields := make(map[string]any, len(keys))
+			for key, value := range keys {
+				if value != nil {
+					fields[key] = project(live[key], value)
+				}
 			}
+			return fields
 		}
-		return isMap || live == nil
 	case []any:
-		items, _ := live.([]any)
-		if len(items) != len(desired) {
-			return false
+		shapes, _ := shape.([]any)
+		items := slices.Clone(live)
+		for i := range min(len(items), len(shapes)) {
+			items[i] = project(items[i], shapes[i])
 		}
-		for i := range desired {
-			if !contains(items[i], desired[i]) {
-				return false
-			}
-		}
-		return true
+		return items
 	}
-	return live == desired || desired == nil || (live == nil && reflect.ValueOf(desired).IsZero())
+	return live
 }
 
 // threeWayPatch returns a JSON merge patch that sets what desired has and removes what

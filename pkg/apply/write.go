@@ -67,7 +67,7 @@ func (e *Engine) converge(ctx context.Context, t *target, desired *unstructured.
 		return nil
 	}
 	if s.applied.Manifest != nil {
-		s.applied.UID = string(t.Live.GetUID())
+		s.applied.UID, s.applied.Result = string(t.Live.GetUID()), fingerprint(t.Live, s.content)
 		memory.applied[key] = s.applied
 	}
 	return e.own(ctx, t, r)

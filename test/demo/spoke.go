@@ -11,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/cache"
@@ -19,12 +18,6 @@ import (
 
 	"github.com/spokewire/spokewire/internal/process"
 	"github.com/spokewire/spokewire/test/testenv"
-)
-
-var (
-	namespaces  = schema.GroupVersionResource{Version: "v1", Resource: "namespaces"}
-	pods        = schema.GroupVersionResource{Version: "v1", Resource: "pods"}
-	deployments = schema.GroupVersionResource{Group: "apps", Version: "v1", Resource: "deployments"}
 )
 
 func (d *demo) startSpoke(ctx context.Context) error {
@@ -44,12 +37,12 @@ func (d *demo) startSpoke(ctx context.Context) error {
 		return err
 	}
 
-	resource, status := pods, readyPod
+	resource, status := testenv.Pods, readyPod
 	if noControllers == nil {
 		fmt.Println("etcd, kube-apiserver and kube-controller-manager are up.")
 		fmt.Println("There is no kubelet, so nothing runs: the demo marks Pods ready itself.")
 	} else {
-		resource, status = deployments, readyDeployment
+		resource, status = testenv.Deployments, readyDeployment
 		fmt.Println("etcd and kube-apiserver are up. kube-controller-manager was not found, so no Pods are made and")
 		fmt.Println("no Namespace finishes deleting. There is no kubelet either: the demo marks Deployments ready itself.")
 	}
@@ -76,7 +69,7 @@ func (d *demo) checkUsersCluster(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	switch _, err := client.Resource(namespaces).Get(ctx, namespace, metav1.GetOptions{}); {
+	switch _, err := client.Resource(testenv.Namespaces).Get(ctx, namespace, metav1.GetOptions{}); {
 	case err == nil:
 		return fmt.Errorf("your cluster has a namespace %s, which the demo would take over and delete; nothing was changed", namespace)
 	case !apierrors.IsNotFound(err):

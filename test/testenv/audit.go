@@ -22,9 +22,9 @@ rules:
 `
 )
 
-// Writes returns every request of a user that was not a read, as "VERB URI", whether or
+// writes returns every request of a user that was not a read, as "VERB URI", whether or
 // not it changed anything.
-func (c *ControlPlane) Writes(user User) ([]string, error) {
+func (c *ControlPlane) writes(user User) ([]string, error) {
 	log, err := os.ReadFile(c.file(auditLogFile))
 	if err != nil {
 		return nil, err

@@ -27,7 +27,7 @@ type Options struct {
 
 // ControlPlane is a running cluster without nodes.
 type ControlPlane struct {
-	// Admin may do anything, and is left out of Requests.
+	// Admin may do anything, and is left out of the audit log.
 	Admin User
 
 	dir       string
