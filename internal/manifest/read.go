@@ -88,7 +88,7 @@ func parse(name string, r io.Reader) ([]Document, error) {
 		err = fmt.Errorf("the size limit of a file is %d MiB", maxFileBytes>>20)
 	case !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0:
 		err = errors.New("not UTF-8, or UTF-16 with a byte order mark; save it as UTF-8")
-	case !utilyaml.IsJSONBuffer(text):
+	case !isJSONStream(text):
 		err = checkYAML(text)
 	}
 	if err != nil {
@@ -113,6 +113,15 @@ func parse(name string, r io.Reader) ([]Document, error) {
 			return nil, err
 		}
 		documents = append(documents, found...)
+	}
+}
+
+// isJSONStream looks at all of the text, since YAML may start with a brace too.
+func isJSONStream(text []byte) bool {
+	for decoder := json.NewDecoder(bytes.NewReader(text)); ; {
+		if err := decoder.Decode(new(json.RawMessage)); err != nil {
+			return errors.Is(err, io.EOF)
+		}
 	}
 }
 
