@@ -44,25 +44,14 @@ func (a *Agent) act(ctx context.Context, k key, t *tracker, entry inbox.Entry, m
 	t.spec, t.outcomes, t.terminating, t.err = entry.Spec, nil, nil, nil
 	t.spec.Work.Workload.Manifests = nil
 
-	caughtUp, err := a.catchUp(ctx, k, t, entry.Earlier)
-	if err != nil {
+	if err := a.catchUp(ctx, k, t, entry.Earlier); err != nil {
 		return err
 	}
-	result := apply.Result{Memory: memory}
-	switch {
-	case !caughtUp, entry.IsTombstone():
-	case entry.Spec.IsDelete():
-		if !meta.IsStatusConditionTrue(a.outbox.current(k).Work.Conditions, workv1.WorkDeleting) {
-			a.reportDeleting(k, t)
-		}
-		result, t.err = a.engine.Delete(ctx, entry.Spec)
-		t.terminating = result.Terminating
-	default:
-		result, t.err = a.engine.Apply(ctx, entry.Spec, memory)
-		t.outcomes, t.terminating = result.Outcomes, result.Terminating
+	if t.err == nil {
+		memory = a.converge(ctx, k, t, entry, memory)
 	}
 	if ctx.Err() != nil {
-		return a.settle(k, entry, result.Memory, false)
+		return a.settle(k, entry.Spec, memory, false)
 	}
 	a.logPass(t, previous)
 	a.watch(k, t)
@@ -70,26 +59,47 @@ func (a *Agent) act(ctx context.Context, k key, t *tracker, entry inbox.Entry, m
 	if t.curable() || len(t.terminating) > 0 {
 		t.retry()
 	}
-
-	if !entry.Spec.IsDelete() {
-		a.report(ctx, k, t)
-		return a.settle(k, entry, result.Memory, t.failure() == nil)
+	if entry.Spec.IsDelete() {
+		return a.concludeDelete(k, t, entry.Spec)
 	}
+	a.report(ctx, k, t)
+	return a.settle(k, entry.Spec, memory, t.failure() == nil)
+}
+
+// converge runs the engine, notes its result in the tracker, and returns its new memory.
+func (a *Agent) converge(ctx context.Context, k key, t *tracker, entry inbox.Entry, memory apply.Memory) apply.Memory {
+	var result apply.Result
+	switch {
+	case entry.IsTombstone(): // Only its last status is still to be sent.
+	case entry.Spec.IsDelete():
+		if !meta.IsStatusConditionTrue(a.outbox.current(k).Work.Conditions, workv1.WorkDeleting) {
+			a.reportDeleting(k, t)
+		}
+		result, t.err = a.engine.Delete(ctx, entry.Spec)
+	default:
+		result, t.err = a.engine.Apply(ctx, entry.Spec, memory)
+	}
+	t.outcomes, t.terminating = result.Outcomes, result.Terminating
+	return result.Memory
+}
+
+// concludeDelete stores the tombstone before it says Deleted, since the hub then stops sending the delete.
+func (a *Agent) concludeDelete(k key, t *tracker, spec bundle.Spec) error {
 	if t.err != nil || len(t.terminating) > 0 {
 		a.reportDeleting(k, t)
 		return nil
 	}
-	if err := a.settle(k, entry, apply.Memory{}, true); err != nil {
+	if err := a.settle(k, spec, apply.Memory{}, true); err != nil {
 		return err
 	}
-	a.outbox.offer(bundle.Status{Header: t.spec.Header, Work: statussync.Deleted(a.outbox.current(k).Work, time.Now())})
+	a.outbox.offer(bundle.Status{Header: spec.Header, Work: statussync.Deleted(a.outbox.current(k).Work, time.Now())})
 	a.forget(k, t)
 	return nil
 }
 
-// catchUp acts on the versions that may not be skipped, and reports whether it got
-// through them. If not, the tracker says why.
-func (a *Agent) catchUp(ctx context.Context, k key, t *tracker, earlier []bundle.Spec) (bool, error) {
+// catchUp acts on the versions that may not be skipped. If it does not get through
+// them, the tracker's err says why.
+func (a *Agent) catchUp(ctx context.Context, k key, t *tracker, earlier []bundle.Spec) error {
 	for _, spec := range earlier {
 		var result apply.Result
 		if spec.IsDelete() {
@@ -101,24 +111,24 @@ func (a *Agent) catchUp(ctx context.Context, k key, t *tracker, earlier []bundle
 			t.err = fmt.Errorf("the delete of an earlier bundle of this name is not finished: %s", waitingFor(t.terminating))
 		}
 		if t.err != nil {
-			return false, nil
+			return nil
 		}
 		// The inbox only appends to the list, so its first item is still this one.
 		err := a.state.update(func(tx *stateTx) error {
 			return editEntry(tx, k, func(entry *inbox.Entry) { entry.Earlier = entry.Earlier[1:] })
 		})
 		if err != nil {
-			return false, err
+			return err
 		}
 	}
-	return true, nil
+	return nil
 }
 
 // settle stores the engine's memory and, if the pass is done, marks its spec as acted on.
-func (a *Agent) settle(k key, acted inbox.Entry, memory apply.Memory, done bool) error {
+func (a *Agent) settle(k key, acted bundle.Spec, memory apply.Memory, done bool) error {
 	return a.state.update(func(tx *stateTx) error {
 		var err error
-		if !acted.Spec.IsDelete() {
+		if !acted.IsDelete() {
 			err = tx.put(memoryBucket, k, memory)
 		} else if done {
 			err = tx.delete(memoryBucket, k)
@@ -128,10 +138,14 @@ func (a *Agent) settle(k key, acted inbox.Entry, memory apply.Memory, done bool)
 		}
 		return editEntry(tx, k, func(entry *inbox.Entry) {
 			// A newer spec may have come during the pass.
-			entry.Settled = entry.Settled || (len(entry.Earlier) == 0 && equality.Semantic.DeepEqual(entry.Spec.Header, acted.Spec.Header) &&
-				entry.Spec.DeletedAt.Equal(acted.Spec.DeletedAt) && equality.Semantic.DeepEqual(entry.Spec.Work, acted.Spec.Work))
+			entry.Settled = entry.Settled || (len(entry.Earlier) == 0 && sameSpec(entry.Spec, acted))
 		})
 	})
+}
+
+// sameSpec compares content too, which a stock source may change without raising the version.
+func sameSpec(a, b bundle.Spec) bool {
+	return a.DeletedAt.Equal(b.DeletedAt) && equality.Semantic.DeepEqual(a.Header, b.Header) && equality.Semantic.DeepEqual(a.Work, b.Work)
 }
 
 func editEntry(tx *stateTx, k key, edit func(*inbox.Entry)) error {

@@ -1,0 +1,39 @@
+package agent
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestStateRemembersWhoseItIs(t *testing.T) {
+	dir := t.TempDir()
+	for _, hub := range []string{"first:1", "second:2"} {
+		s, firstHub, err := openState(dir, "edge1", hub)
+		require.NoError(t, err)
+		assert.Equal(t, "first:1", firstHub, "records keep their names when the broker moves")
+		require.NoError(t, s.db.Close())
+	}
+	_, _, err := openState(dir, "edge2", "first:1")
+	require.ErrorContains(t, err, `cluster "edge1", not "edge2"`)
+
+	info, err := os.Stat(filepath.Join(dir, stateFile))
+	require.NoError(t, err)
+	assert.Equal(t, os.FileMode(0o600), info.Mode())
+}
+
+func TestStateRefusesASecondAgentAndANewerFormat(t *testing.T) {
+	dir := t.TempDir()
+	s, _, err := openState(dir, "edge1", "hub:1")
+	require.NoError(t, err)
+	_, _, err = openState(dir, "edge1", "hub:1")
+	require.ErrorContains(t, err, "another agent is using")
+
+	require.NoError(t, s.update(func(tx *stateTx) error { return tx.put(metaBucket, formatKey, stateFormat+1) }))
+	require.NoError(t, s.db.Close())
+	_, _, err = openState(dir, "edge1", "hub:1")
+	assert.ErrorContains(t, err, "upgrade the agent")
+}
