@@ -118,6 +118,7 @@ func state(conditions []metav1.Condition, conditionType string, work *workv1.Man
 func printObjects(w io.Writer, work *workv1.ManifestWork) error {
 	rows := [][]string{{"KIND", "OBJECT", "APPLIED", "AVAILABLE", "FEEDBACK"}}
 	var notes []string
+	overall := obstacle(work)
 	for _, m := range work.Status.ResourceStatus.Manifests {
 		name := path.Join(m.ResourceMeta.Namespace, m.ResourceMeta.Name)
 		rows = append(rows, []string{
@@ -125,8 +126,13 @@ func printObjects(w io.Writer, work *workv1.ManifestWork) error {
 			describeFeedback(m.StatusFeedbacks.Values),
 		})
 		for _, c := range m.Conditions {
-			if c.Status != metav1.ConditionTrue {
-				notes = append(notes, fmt.Sprintf("%s %s: %s is %s: %s", m.ResourceMeta.Kind, name, c.Type, c.Status, cmp.Or(c.Message, c.Reason)))
+			if c.Status == metav1.ConditionTrue {
+				continue
+			}
+			message := cmp.Or(c.Message, c.Reason)
+			notes = append(notes, fmt.Sprintf("%s %s: %s is %s: %s", m.ResourceMeta.Kind, name, c.Type, c.Status, message))
+			if strings.HasSuffix(overall, message) { // The bundle's condition only repeats this one.
+				overall = ""
 			}
 		}
 	}
@@ -136,8 +142,7 @@ func printObjects(w io.Writer, work *workv1.ManifestWork) error {
 			return err
 		}
 	}
-	// The bundle's own condition mostly repeats its first failing object.
-	if overall := obstacle(work); overall != "" && !strings.Contains(strings.Join(notes, "\n"), overall[strings.LastIndex(overall, ": ")+1:]) {
+	if overall != "" {
 		notes = append([]string{overall}, notes...)
 	}
 	if len(notes) > 0 {

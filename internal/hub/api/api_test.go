@@ -1,0 +1,227 @@
+package api_test
+
+import (
+	"crypto/tls"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+
+	"github.com/spokewire/spokewire/internal/hub/api"
+	"github.com/spokewire/spokewire/internal/hub/store/storetest"
+	"github.com/spokewire/spokewire/internal/pki"
+	"github.com/spokewire/spokewire/test/fixture"
+	"github.com/spokewire/spokewire/test/testenv"
+)
+
+var (
+	works    = schema.GroupVersionResource{Group: "work.open-cluster-management.io", Version: "v1", Resource: "manifestworks"}
+	clusters = schema.GroupVersionResource{Group: "spokewire.io", Version: "v1alpha1", Resource: "clusters"}
+	settings = fixture.ConfigMap("shop", "a", "1")
+)
+
+const edge1Works = "/apis/work.open-cluster-management.io/v1/namespaces/edge1/manifestworks"
+
+type hub struct {
+	storetest.Store
+	t         *testing.T
+	url       string
+	authority *pki.Authority
+}
+
+func start(t *testing.T) hub {
+	t.Helper()
+	h := hub{Store: storetest.New(t), t: t}
+	var err error
+	h.authority, err = pki.LoadOrCreate(filepath.Join(t.TempDir(), "ca.pem"))
+	require.NoError(t, err)
+	server := httptest.NewUnstartedServer(api.NewHandler(api.Config{
+		Store: h.Store.Store, OnClusterDeleted: func(string) {}, Stopping: t.Context().Done(), Logger: testenv.Logger(t),
+	}))
+	server.TLS, err = h.authority.ServerTLS([]string{"127.0.0.1"}, tls.VerifyClientCertIfGiven)
+	require.NoError(t, err)
+	server.EnableHTTP2 = true
+	server.StartTLS()
+	t.Cleanup(server.Close)
+	h.url = server.URL
+	return h
+}
+
+// config has no certificate if role is empty.
+func (h hub) config(role pki.Role) *rest.Config {
+	config := &rest.Config{Host: h.url, QPS: -1, TLSClientConfig: rest.TLSClientConfig{CAData: h.authority.CertificatePEM()}}
+	if role != "" {
+		var err error
+		config.CertData, config.KeyData, err = h.authority.IssueClient(pki.Subject{Role: role, Name: "tester"})
+		require.NoError(h.t, err)
+	}
+	return config
+}
+
+func (h hub) client(resource schema.GroupVersionResource, namespace string) dynamic.ResourceInterface {
+	return dynamic.NewForConfigOrDie(h.config(pki.Admin)).Resource(resource).Namespace(namespace)
+}
+
+func (h hub) send(role pki.Role, method, path, body string) (code int, message string, header http.Header) {
+	h.t.Helper()
+	client, err := rest.HTTPClientFor(h.config(role))
+	require.NoError(h.t, err)
+	request, err := http.NewRequestWithContext(h.t.Context(), method, h.url+path, strings.NewReader(body))
+	require.NoError(h.t, err)
+	response, err := client.Do(request)
+	require.NoError(h.t, err)
+	defer response.Body.Close()
+	var answer struct {
+		Message string `json:"message"`
+	}
+	require.NoError(h.t, json.NewDecoder(response.Body).Decode(&answer))
+	return response.StatusCode, answer.Message, response.Header
+}
+
+func work(name, options string, manifests ...string) string {
+	encoded, err := json.Marshal(fixture.ManifestWork("", name, fixture.Work(options, manifests...)))
+	if err != nil {
+		panic(err)
+	}
+	return string(encoded)
+}
+
+func TestOnlyAnAdminCertificateIsLetIn(t *testing.T) {
+	h := start(t)
+	for _, path := range []string{"/apis", edge1Works, "/nothing"} {
+		for role, want := range map[pki.Role]int{"": http.StatusUnauthorized, pki.Cluster: http.StatusForbidden} {
+			code, _, _ := h.send(role, http.MethodGet, path, "")
+			assert.Equal(t, want, code, path)
+		}
+	}
+}
+
+func TestEveryVerbWorksThroughClientGo(t *testing.T) {
+	for _, tc := range []struct {
+		resource          schema.GroupVersionResource
+		namespace, object string
+		// A bundle stays until its agent confirms the delete.
+		onDelete watch.EventType
+	}{
+		{works, fixture.Cluster, work("new", "", settings), watch.Modified},
+		{clusters, "", `{apiVersion: spokewire.io/v1alpha1, kind: Cluster, metadata: {name: new}}`, watch.Deleted},
+	} {
+		t.Run(tc.resource.Resource, func(t *testing.T) {
+			h, ctx := start(t), t.Context()
+			client := h.client(tc.resource, tc.namespace)
+			created, err := client.Create(ctx, fixture.Object(tc.object), metav1.CreateOptions{})
+			require.NoError(t, err)
+			assert.Equal(t, "tester", h.Events()[len(h.Events())-1].Actor)
+			_, err = client.Create(ctx, fixture.Object(tc.object), metav1.CreateOptions{})
+			assert.True(t, apierrors.IsAlreadyExists(err), err)
+
+			created.SetLabels(map[string]string{"team": "web"})
+			updated, err := client.Update(ctx, created, metav1.UpdateOptions{})
+			require.NoError(t, err)
+			_, err = client.Update(ctx, created, metav1.UpdateOptions{})
+			assert.True(t, apierrors.IsConflict(err), err)
+
+			got, err := client.Get(ctx, "new", metav1.GetOptions{})
+			require.NoError(t, err)
+			assert.Equal(t, updated, got)
+			for selector, want := range map[string][]unstructured.Unstructured{"team=web": {*updated}, "team=other": {}} {
+				list, err := h.client(tc.resource, "").List(ctx, metav1.ListOptions{LabelSelector: selector})
+				require.NoError(t, err)
+				assert.ElementsMatch(t, want, list.Items)
+			}
+
+			watcher, err := client.Watch(ctx, metav1.ListOptions{ResourceVersion: created.GetResourceVersion()})
+			require.NoError(t, err)
+			defer watcher.Stop()
+			assert.Equal(t, watch.Event{Type: watch.Modified, Object: updated}, testenv.Receive(t, watcher.ResultChan()))
+			require.NoError(t, client.Delete(ctx, "new", metav1.DeleteOptions{}))
+			assert.Equal(t, tc.onDelete, testenv.Receive(t, watcher.ResultChan()).Type)
+		})
+	}
+}
+
+func TestAWatchOpensWithWhatExists(t *testing.T) {
+	h := start(t)
+	h.Put("shop", "", "1")
+	h.Put("shop2", "", "1")
+	watcher, err := h.client(works, fixture.Cluster).Watch(t.Context(), metav1.ListOptions{FieldSelector: "metadata.name=shop", SendInitialEvents: new(true)})
+	require.NoError(t, err)
+	defer watcher.Stop()
+	h.Put("shop2", "", "2")
+	h.Put("shop", "", "2")
+	for _, want := range []string{"ADDED shop", "BOOKMARK ", "MODIFIED shop"} {
+		e := testenv.Receive(t, watcher.ResultChan())
+		assert.Equal(t, want, fmt.Sprint(e.Type, " ", e.Object.(metav1.Object).GetName()))
+	}
+}
+
+func TestARefusalNamesFieldAndCauseAndStoresNothing(t *testing.T) {
+	h := start(t)
+	h.Put("held", "", "1")
+	before := h.Events()
+	const post, put, held = http.MethodPost, http.MethodPut, edge1Works + "/held"
+	sized := func(bytes int) string {
+		return strings.Replace(work("a", "", fixture.ConfigMap("a", "a", "VALUE")), "VALUE", strings.Repeat("x", bytes), 1)
+	}
+	for _, tc := range []struct {
+		method, path, body string
+		code               int
+		message            string
+	}{
+		{post, edge1Works, work("a", "", settings, `{apiVersion: v1, kind: Pod}`), 422, "spec.workload.manifests[1].metadata.name: Required value"},
+		{put, held, work("held", "", `{kind: Pod, metadata: {name: a}}`), 422, "spec.workload.manifests[0].apiVersion: Required value"},
+		{post, edge1Works, work("a", "", settings, settings), 422, `spec.workload.manifests[1]: Duplicate value: "ConfigMap shop/a"`},
+		{post, strings.Replace(edge1Works, "edge1", "edge9", 1), work("a", "", settings), 422, `metadata.namespace: Invalid value: "edge9": unknown cluster`},
+		{post, edge1Works, sized(8 << 20), 422, "spec.workload.manifests: Too long: the bundle has"},
+		{post, edge1Works, sized(16 << 20), 413, "size limit of a request is 16 MiB"},
+		{post, edge1Works, `{"metadata": {"name": "a"}, "spec": {"workloads": {}}}`, 400, `unknown field "spec.workloads"`},
+		{post, edge1Works, `{"metadata":`, 400, "cannot read the body"},
+		{post, edge1Works, `{"apiVersion": "v1", "kind": "Pod"}`, 400, `kind "Pod"`},
+		{put, held, work("other", "", settings), 400, `metadata.name is "other"`},
+		{put, edge1Works + "/absent", work("absent", "", settings), 404, `"absent" not found`},
+		{post, "/apis/spokewire.io/v1alpha1/clusters", `{"metadata": {"name": "a.b"}}`, 422, "metadata.name: Invalid value"},
+		{http.MethodDelete, held, `{"propagationPolicy": "Orphan"}`, 400, "spec.deleteOption.propagationPolicy"},
+		{http.MethodDelete, held, `{"preconditions": {"uid": "other"}}`, 409, "its UID is"},
+		{http.MethodPatch, held, `{}`, 405, "PATCH is not supported"},
+		{http.MethodGet, edge1Works + "?watch=true&resourceVersion=999", "", 410, "list again"},
+		{http.MethodGet, edge1Works + "?fieldSelector=spec.a=b", "", 400, "fieldSelector takes"},
+	} {
+		code, message, _ := h.send(pki.Admin, tc.method, tc.path, tc.body)
+		assert.Equal(t, tc.code, code, tc.message)
+		assert.Contains(t, message, tc.message)
+	}
+	assert.Equal(t, before, h.Events())
+}
+
+func TestADryRunStoresNothing(t *testing.T) {
+	h := start(t)
+	h.Put("held", "", "1")
+	before := h.Events()
+	for _, request := range [][3]string{
+		{http.MethodPost, "?dryRun=All", work("a", "", settings)},
+		{http.MethodPut, "/held?dryRun=All", work("held", fixture.Orphan, settings)},
+		{http.MethodDelete, "/held", `{"dryRun": ["All"]}`},
+	} {
+		code, message, _ := h.send(pki.Admin, request[0], edge1Works+request[1], request[2])
+		assert.Less(t, code, 300, message)
+	}
+	assert.Equal(t, before, h.Events())
+}
+
+func TestWhatHasNoEffectGetsAWarning(t *testing.T) {
+	_, _, header := start(t).send(pki.Admin, http.MethodPost, edge1Works, work("a", `deleteOption: {ttlSecondsAfterFinished: 1}`, settings))
+	assert.Contains(t, header.Get("Warning"), "ttlSecondsAfterFinished")
+}
