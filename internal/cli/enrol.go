@@ -54,7 +54,7 @@ func (c *client) enrol(cmd *cobra.Command, cluster, dir string) error {
 		config.ClientCertFile, files[certFile] = certFile, credentials.Certificate
 		config.ClientKeyFile, files[keyFile] = keyFile, key
 	}
-	if files[configFile], err = yaml.Marshal(config); err != nil {
+	if files[configFile], err = yaml.Marshal(config); err != nil { //nolint:gosec // This config has no password.
 		return err
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {

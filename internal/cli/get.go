@@ -94,7 +94,7 @@ func (c *client) findBundles(ctx context.Context, cluster, name string) (*v1alph
 func printBundles(w io.Writer, works []*workv1.ManifestWork) error {
 	rows := [][]string{{"CLUSTER", "BUNDLE", "VERSION", "APPLIED", "AVAILABLE", "AGE"}}
 	for _, work := range works {
-		applied, available := state(work.Status.Conditions, workv1.WorkApplied, work), state(work.Status.Conditions, workv1.WorkAvailable, work)
+		applied, available := bundleState(work, workv1.WorkApplied), bundleState(work, workv1.WorkAvailable)
 		if work.DeletionTimestamp != nil {
 			applied, available = "Deleting", "-"
 		}
@@ -103,16 +103,25 @@ func printBundles(w io.Writer, works []*workv1.ManifestWork) error {
 	return printTable(w, rows)
 }
 
-// state never shows a condition of an earlier version as if it were current.
-func state(conditions []metav1.Condition, conditionType string, work *workv1.ManifestWork) string {
-	switch c := meta.FindStatusCondition(conditions, conditionType); {
-	case c == nil:
-		return "Pending"
-	case c.ObservedGeneration != 0 && c.ObservedGeneration != work.Generation:
-		return fmt.Sprintf("Pending (v%d: %s)", c.ObservedGeneration, c.Status)
-	default:
+// bundleState never shows a condition of an earlier version as if it were current.
+func bundleState(work *workv1.ManifestWork, conditionType string) string {
+	c := meta.FindStatusCondition(work.Status.Conditions, conditionType)
+	switch {
+	case c != nil && c.ObservedGeneration == work.Generation:
 		return string(c.Status)
+	case c != nil && c.ObservedGeneration != 0:
+		return fmt.Sprintf("Pending (v%d: %s)", c.ObservedGeneration, c.Status)
 	}
+	return "Pending"
+}
+
+// objectState takes a condition without a version as current: OCM gives one only to an object's Applied.
+func objectState(work *workv1.ManifestWork, object workv1.ManifestCondition, conditionType string) string {
+	c := meta.FindStatusCondition(object.Conditions, conditionType)
+	if c == nil || cmp.Or(c.ObservedGeneration, work.Generation) != work.Generation {
+		return "Pending"
+	}
+	return string(c.Status)
 }
 
 func printObjects(w io.Writer, work *workv1.ManifestWork) error {
@@ -122,7 +131,7 @@ func printObjects(w io.Writer, work *workv1.ManifestWork) error {
 	for _, m := range work.Status.ResourceStatus.Manifests {
 		name := path.Join(m.ResourceMeta.Namespace, m.ResourceMeta.Name)
 		rows = append(rows, []string{
-			m.ResourceMeta.Kind, name, state(m.Conditions, workv1.ManifestApplied, work), state(m.Conditions, workv1.ManifestAvailable, work),
+			m.ResourceMeta.Kind, name, objectState(work, m, workv1.ManifestApplied), objectState(work, m, workv1.ManifestAvailable),
 			describeFeedback(m.StatusFeedbacks.Values),
 		})
 		for _, c := range m.Conditions {
