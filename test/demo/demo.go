@@ -107,7 +107,7 @@ func (d *demo) shipChange(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := os.WriteFile(d.copyPath(), []byte(change.Replace(string(original))), 0o600); err != nil { //nolint:gosec // The path is our own.
+	if err := os.WriteFile(d.copyPath(), []byte(change.Replace(string(original))), 0o600); err != nil {
 		return err
 	}
 	return d.applyAndShow(ctx, d.copyPath(), 3)
