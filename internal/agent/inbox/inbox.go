@@ -18,17 +18,17 @@ import (
 type Verdict string
 
 const (
-	// Accepted: the spec is newer than what is held.
+	// Accepted means that the spec is newer than what is held.
 	Accepted Verdict = "accepted"
-	// Duplicate: the held version came again.
+	// Duplicate means that the held version came again.
 	Duplicate Verdict = "duplicate"
-	// Stale: a higher version is held.
+	// Stale means that a higher version is held.
 	Stale Verdict = "stale"
-	// AfterDelete: the bundle was deleted after this spec was made.
+	// AfterDelete means that the bundle was deleted after this spec was made.
 	AfterDelete Verdict = "after_delete"
-	// Diverged: the held version came again with other content, as from a restored hub.
+	// Diverged means that the held version came again with other content, as from a restored hub.
 	Diverged Verdict = "diverged"
-	// Malformed: the event cannot be read, or its spec is not valid.
+	// Malformed means that the event cannot be read, or its spec is not valid.
 	Malformed Verdict = "malformed"
 )
 
