@@ -138,9 +138,9 @@ func printObjects(w io.Writer, work *workv1.ManifestWork) error {
 			if c.Status == metav1.ConditionTrue {
 				continue
 			}
-			message := cmp.Or(c.Message, c.Reason)
-			notes = append(notes, fmt.Sprintf("%s %s: %s is %s: %s", m.ResourceMeta.Kind, name, c.Type, c.Status, message))
-			if strings.HasSuffix(overall, message) { // The bundle's condition only repeats this one.
+			subject := m.ResourceMeta.Kind + " " + name + ": "
+			notes = append(notes, fmt.Sprintf("%s%s is %s: %s", subject, c.Type, c.Status, cmp.Or(c.Message, c.Reason)))
+			if strings.HasPrefix(overall, c.Type) && strings.Contains(overall, subject) { // It only repeats this note.
 				overall = ""
 			}
 		}

@@ -73,6 +73,7 @@ func TestAFailureIsExplainedAndPassesByItself(t *testing.T) {
 	group := s.Name + ".example.com"
 	s.apply("", s.ConfigMap("a", "1"), fmt.Sprintf(`{apiVersion: %s/v1, kind: Widget, metadata: {namespace: %s, name: a}}`, group, s.Name))
 	s.awaitShown(`Widget .*: Applied is False: .*install its CRD`)
+	assert.Equal(t, 1, strings.Count(s.run("get", "shop"), "install its CRD"))
 	_, err := s.try("apply", "--wait", "--timeout", "1ms", "-f", s.dir+"/shop.json")
 	require.ErrorContains(t, err, "timed out after 1ms: Applied is False: Widget")
 
