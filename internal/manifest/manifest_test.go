@@ -40,6 +40,7 @@ func TestEveryWayToSaveAFileGivesTheSameBundle(t *testing.T) {
 	for name, text := range map[string]string{
 		"clean":                clean,
 		"CRLF and BOM":         "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
+		"CR":                   strings.ReplaceAll(clean, "\n", "\r"),
 		"UTF-16":               utf16,
 		"comments":             "# Source: chart\n" + first + "--- # next\n# more\n" + second + "# end",
 		"empty documents":      "---\n---\n# nothing\n---\n" + first + "---\n\n---\n" + second + "---\n",
@@ -66,6 +67,8 @@ func TestAFileThatIsUnclearIsRefusedWithItsCause(t *testing.T) {
 	for _, tc := range []struct{ text, cluster, cause string }{
 		{"# nothing\n---\n", "edge1", "holds no objects"},
 		{first + "---\n" + second + "kind: Secret\n", "edge1", `line 15: mapping key "kind" already defined`},
+		{second + "\u0085---\u0085" + first, "edge1", "unusual line break"},
+		{first + "...\n" + second, "edge1", "document start"},
 		{first + second, "edge1", "already defined"},
 		{`{"apiVersion":"v1","kind":"A","kind":"B"}`, "edge1", `duplicate field "kind"`},
 		{`{apiVersion: v1, kind: A, kind: B}`, "edge1", `"kind" already defined`},

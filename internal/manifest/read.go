@@ -80,8 +80,12 @@ func readFile(path string) ([]Document, error) {
 	return parse(path, file)
 }
 
+// lineBreaks gives kubectl's decoder, which splits documents at LF alone, what YAML means.
+var lineBreaks = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
 func parse(name string, r io.Reader) ([]Document, error) {
 	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxFileBytes+1))
+	unread := 0
 	switch {
 	case err != nil:
 	case len(text) > maxFileBytes:
@@ -89,7 +93,8 @@ func parse(name string, r io.Reader) ([]Document, error) {
 	case !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0:
 		err = errors.New("not UTF-8, or UTF-16 with a byte order mark; save it as UTF-8")
 	case !isJSONStream(text):
-		err = checkYAML(text)
+		text = []byte(lineBreaks.Replace(string(text)))
+		unread, err = checkYAML(text)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
@@ -104,16 +109,24 @@ func parse(name string, r io.Reader) ([]Document, error) {
 		}
 		var raw json.RawMessage
 		if err := decoder.Decode(&raw); errors.Is(err, io.EOF) {
-			return documents, nil
+			break
 		} else if err != nil {
 			return nil, fmt.Errorf("%s: %w", origin, err)
+		}
+		if len(raw) == 0 || string(raw) == "null" {
+			continue
 		}
 		found, err := decodeDocument(origin, raw)
 		if err != nil {
 			return nil, err
 		}
 		documents = append(documents, found...)
+		unread--
 	}
+	if unread > 0 { // To drop a document would be to prune its object.
+		return nil, fmt.Errorf(`%s: a "---" is not on a line of its own, or follows an unusual line break`, name)
+	}
+	return documents, nil
 }
 
 // isJSONStream looks at all of the text, since YAML may start with a brace too.
@@ -125,23 +138,23 @@ func isJSONStream(text []byte) bool {
 	}
 }
 
-// checkYAML finds repeated keys, which kubectl's decoder lets pass, and gives
-// syntax errors their line in the file rather than in the document.
-func checkYAML(text []byte) error {
-	decoder := yamlv3.NewDecoder(bytes.NewReader(text))
-	for {
-		if err := decoder.Decode(new(any)); errors.Is(err, io.EOF) {
-			return nil
+// checkYAML counts the documents that are not empty. It finds repeated keys, which kubectl's
+// decoder lets pass, and gives syntax errors their line in the file rather than in the document.
+func checkYAML(text []byte) (documents int, _ error) {
+	for decoder := yamlv3.NewDecoder(bytes.NewReader(text)); ; {
+		var content any
+		if err := decoder.Decode(&content); errors.Is(err, io.EOF) {
+			return documents, nil
 		} else if err != nil {
-			return err
+			return 0, err
+		}
+		if content != nil {
+			documents++
 		}
 	}
 }
 
 func decodeDocument(origin string, raw json.RawMessage) ([]Document, error) {
-	if len(raw) == 0 {
-		return nil, nil
-	}
 	var content any
 	duplicates, err := kjson.UnmarshalStrict(raw, &content, kjson.DisallowDuplicateFields)
 	if err := errors.Join(append(duplicates, err)...); err != nil {
