@@ -49,8 +49,10 @@ func validateType(obj *unstructured.Unstructured, path *field.Path) field.ErrorL
 		gv.Group != "" && len(validation.IsDNS1123Subdomain(gv.Group)) > 0:
 		errs = append(errs, field.Invalid(path.Child("apiVersion"), obj.GetAPIVersion(), `must be VERSION or GROUP/VERSION, such as "apps/v1"`))
 	}
-	if obj.GetKind() == "" {
+	if kind := obj.GetKind(); kind == "" {
 		errs = append(errs, field.Required(path.Child("kind"), `a string such as "ConfigMap"`))
+	} else if len(validation.IsDNS1035Label(strings.ToLower(kind))) > 0 { // The rule for a CRD's kind.
+		errs = append(errs, field.Invalid(path.Child("kind"), kind, `must be one word of ASCII letters and digits, such as "ConfigMap"`))
 	}
 	return errs
 }

@@ -39,6 +39,7 @@ func TestValidateNamesTheFaultOfAManifest(t *testing.T) {
 		{"no apiVersion", `{kind: Pod, metadata: {name: a}}`, ".apiVersion", "Required"},
 		{"apiVersion that leaves its path", `{apiVersion: ../v1, kind: Pod, metadata: {name: a}}`, ".apiVersion", "GROUP/VERSION"},
 		{"no kind", `{apiVersion: v1, metadata: {name: a}}`, ".kind", "Required"},
+		{"impossible kind", `{apiVersion: v1, kind: Pod., metadata: {name: a}}`, ".kind", "one word"},
 		{"no name", `{apiVersion: v1, kind: Pod}`, ".metadata.name", "Required"},
 		{"number for a name", `{apiVersion: v1, kind: Pod, metadata: {name: 7}}`, ".metadata.name", "in quotes"},
 		{"name that leaves its path", `{apiVersion: v1, kind: Pod, metadata: {name: a/b}}`, ".metadata.name", "may not contain"},
