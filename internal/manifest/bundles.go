@@ -27,7 +27,8 @@ type Bundle struct {
 // Bundles returns the ManifestWorks among the documents, or one that wraps plain
 // manifests. Cluster and name fill in what a ManifestWork leaves out, and may be empty.
 func Bundles(documents []Document, cluster, name string) ([]Bundle, error) {
-	isWork := func(d Document) bool { return d.GroupVersionKind().GroupKind() == workKind.GroupKind() }
+	// Loosely, so that the hub refuses a typo: wrapped as a plain manifest, it would replace the whole bundle.
+	isWork := func(d Document) bool { return strings.EqualFold(d.GetKind(), workKind.Kind) }
 	plain := slices.IndexFunc(documents, func(d Document) bool { return !isWork(d) })
 	switch {
 	case len(documents) == 0:
