@@ -64,7 +64,9 @@ func TestARefusedApplyNamesTheFileAndStoresNothing(t *testing.T) {
 	elsewhere := s.file("elsewhere.yaml", `{apiVersion: work.open-cluster-management.io/v1, kind: ManifestWork, metadata: {name: a, namespace: edge9},
 		spec: {workload: {manifests: [`+s.ConfigMap("a", "1")+`]}}}`)
 	twice := s.file("twice.yaml", s.ConfigMap("a", "1")+"\n---\n"+s.ConfigMap("a", "2"))
+	typo := s.file("typo.yaml", `{apiVersion: work.open-cluster-management.io/v1, kind: Manifestwork, metadata: {name: shop}}`)
 	for cause, args := range map[string][]string{
+		`kind "Manifestwork"; this URL takes`:                                         {"-f", typo, "--cluster", fixture.Cluster, "--name", "shop"},
 		`elsewhere.yaml: metadata.namespace: Invalid value: "edge9": unknown cluster`: {"-f", good, "-f", elsewhere},
 		"twice.yaml, document 2: spec.workload.manifests[1]: Duplicate value":         {"-f", twice, "--cluster", fixture.Cluster, "--name", "shop"},
 		"holds no objects": {"-f", "-"},
@@ -114,15 +116,20 @@ func TestTheEmbeddedBrokerTakesOnlyCertificatesOfItsClusters(t *testing.T) {
 	awaitLog(s.agent.Process, "was removed; get new credentials")
 }
 
-func TestKubectlFindsBothKinds(t *testing.T) {
+func TestKubectlGetsAndDeletes(t *testing.T) {
 	t.Parallel()
-	s := newSite(t).startHub("")
-	kubectl, err := testenv.Find(testenv.Kubectl)
+	s := embeddedSite(t)
+	path, err := testenv.Find(testenv.Kubectl)
 	require.NoError(t, err)
-	s.apply("", s.ConfigMap("a", "1"))
-	output, err := exec.CommandContext(t.Context(), kubectl, "--kubeconfig", s.hub.Kubeconfig, "--cache-dir", t.TempDir(), "get", "clusters,mw", "-A", "-o", "name").CombinedOutput()
-	require.NoError(t, err, string(output))
-	assert.Equal(t, "cluster.spokewire.io/edge1\nmanifestwork.work.open-cluster-management.io/shop\n", string(output))
+	kubectl := func(args ...string) string {
+		output, err := exec.CommandContext(t.Context(), path, append(args, "--kubeconfig", s.hub.Kubeconfig, "--cache-dir", s.dir)...).CombinedOutput()
+		require.NoError(t, err, string(output))
+		return string(output)
+	}
+	s.applyAndWait(s.ConfigMap("a", "1"))
+	assert.Equal(t, "cluster.spokewire.io/edge1\nmanifestwork.work.open-cluster-management.io/shop\n", kubectl("get", "clusters,mw", "-A", "-o", "name"))
+	kubectl("delete", "mw", "shop", "-n", fixture.Cluster, "--timeout", testenv.Patience.String())
+	assert.Empty(t, s.Values())
 }
 
 func TestTheAgentLinksNothingOfTheHub(t *testing.T) {

@@ -29,7 +29,7 @@ func run(m *testing.M) int {
 		return 1
 	}
 	defer os.RemoveAll(binDir)
-	args := slices.Concat([]string{"build", "-o", binDir, "-ldflags", "-w"}, buildFlags, []string{module + "/cmd/..."})
+	args := slices.Concat([]string{"build", "-o", binDir, "-ldflags", "-w"}, buildFlags, []string{module + "/cmd/...", module + "/test/demo"})
 	if output, err := exec.CommandContext(context.Background(), "go", args...).CombinedOutput(); err != nil {
 		fmt.Fprintf(os.Stderr, "go build: %v\n%s", err, output)
 		return 1
