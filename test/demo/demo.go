@@ -45,7 +45,9 @@ func (d *demo) run(ctx context.Context) (err error) {
 		}
 	}()
 	for _, step := range []func(context.Context) error{d.prepare, d.startSpoke, d.startHubAndAgent, d.ship, d.shipChange} {
-		if err := step(ctx); err != nil {
+		if err := step(ctx); ctx.Err() != nil {
+			return context.Cause(ctx)
+		} else if err != nil {
 			return err
 		}
 	}

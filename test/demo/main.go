@@ -22,9 +22,6 @@ func main() {
 	// SIGPIPE is here so that "make demo | head" cleans up too.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
 	err := d.run(ctx)
-	if err != nil && ctx.Err() != nil {
-		err = fmt.Errorf("interrupted: %w", err)
-	}
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "The demo failed:", err)
