@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	workv1 "open-cluster-management.io/api/work/v1"
 )
 
@@ -33,6 +34,9 @@ func ConfigFor(work workv1.ManifestWorkSpec, id workv1.ResourceIdentifier) workv
 	settled := workv1.ManifestConfigOption{ResourceIdentifier: id}
 	for _, config := range work.ManifestConfigs {
 		pattern := config.ResourceIdentifier
+		if id.Namespace == metav1.NamespaceDefault { // As in a manifest, it may be left out.
+			pattern.Namespace = cmp.Or(pattern.Namespace, id.Namespace)
+		}
 		if pattern.Group != id.Group || pattern.Resource != id.Resource ||
 			!matchWildcards(pattern.Namespace, id.Namespace) || !matchWildcards(pattern.Name, id.Name) {
 			continue

@@ -46,7 +46,7 @@ func TestCanSkipOnlyWhatProtectsNothingFromTheNextVersion(t *testing.T) {
 	version := func(options string, manifests ...string) bundle.Spec {
 		return fixture.Spec("shop", 1, fixture.Work(options, manifests...))
 	}
-	const orphanA = `deleteOption: {propagationPolicy: SelectivelyOrphan, selectivelyOrphans: {orphaningRules: [{resource: configmaps, namespace: shop, name: a}]}}`
+	orphanA := fixture.OrphanOnly("resource: configmaps, namespace: shop, name: a")
 	for _, tc := range []struct {
 		name          string
 		version, next bundle.Spec
@@ -60,5 +60,28 @@ func TestCanSkipOnlyWhatProtectsNothingFromTheNextVersion(t *testing.T) {
 		{"read only, then dropped", version(fixture.ReadOnly, a, b), version(fixture.ReadOnly, b), false},
 	} {
 		assert.Equal(t, tc.skippable, bundle.CanSkip(tc.version, tc.next), tc.name)
+	}
+}
+
+func TestProtects(t *testing.T) {
+	widget := fixture.OrphanOnly("group: example.com, resource: widgets, namespace: shop, name: a")
+	const readOnlyA = `manifestConfigs: [{resourceIdentifier: {resource: configmaps, name: a}, updateStrategy: {type: ReadOnly}}]`
+	for _, tc := range []struct {
+		options, object string
+		protected       bool
+	}{
+		{widget, "group: example.com, resource: widgets, namespace: shop, name: a", true},
+		{widget, "group: example.com, resource: widgets, namespace: shop, name: b", false},
+		{widget, "resource: namespaces, name: shop", true},
+		{widget, "resource: namespaces, name: other", false},
+		{widget, "group: apiextensions.k8s.io, resource: customresourcedefinitions, name: widgets.example.com", true},
+		{fixture.OrphanOnly("resource: configmaps, name: a"), "resource: configmaps, namespace: default, name: a", true},
+		{fixture.OrphanOnly("resource: configmaps, name: a"), "resource: configmaps, namespace: shop, name: a", false},
+		{readOnlyA, "resource: configmaps, namespace: default, name: a", true},
+		{readOnlyA, "resource: configmaps, namespace: shop, name: a", false},
+		{"", "resource: namespaces, name: kube-system", true},
+	} {
+		id := fixture.Parse[workv1.ResourceIdentifier]("{" + tc.object + "}")
+		assert.Equal(t, tc.protected, bundle.Protects(fixture.Work(tc.options), id), "%s: %s", tc.options, tc.object)
 	}
 }

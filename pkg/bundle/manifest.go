@@ -30,6 +30,9 @@ func parseManifest(m workv1.Manifest, path *field.Path) (*unstructured.Unstructu
 	if len(duplicates) > 0 {
 		return nil, field.ErrorList{invalid(path, errors.Join(duplicates...).Error())}
 	}
+	if depthOf(obj.Object) > maxDepth {
+		return nil, field.ErrorList{invalid(path, fmt.Sprintf("is nested more than %d levels deep", maxDepth))}
+	}
 	if strings.HasSuffix(obj.GetKind(), "List") && obj.IsList() {
 		return nil, field.ErrorList{invalid(path, "is a "+obj.GetKind()+"; give each of its items as a manifest")}
 	}
@@ -37,6 +40,23 @@ func parseManifest(m workv1.Manifest, path *field.Path) (*unstructured.Unstructu
 		return nil, errs
 	}
 	return obj, nil
+}
+
+func depthOf(node any) int {
+	deepest := 0
+	switch node := node.(type) {
+	case map[string]any:
+		for _, child := range node {
+			deepest = max(deepest, depthOf(child))
+		}
+	case []any:
+		for _, child := range node {
+			deepest = max(deepest, depthOf(child))
+		}
+	default:
+		return 0
+	}
+	return deepest + 1
 }
 
 func validateType(obj *unstructured.Unstructured, path *field.Path) field.ErrorList {

@@ -1,18 +1,44 @@
 package bundle
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	workv1 "open-cluster-management.io/api/work/v1"
 )
 
-// Protects reports whether an object must outlive the bundle, because it is
-// orphaned or only read.
+// permanentNamespaces are those that the API server refuses to delete.
+var permanentNamespaces = []string{metav1.NamespaceDefault, metav1.NamespaceSystem, metav1.NamespacePublic}
+
+// Protects reports whether an object must outlive the bundle: it is orphaned or only
+// read, it [Contains] an orphan, or it cannot be deleted.
 func Protects(work workv1.ManifestWorkSpec, id workv1.ResourceIdentifier) bool {
 	p := protectionOf(work)
-	return p.orphanAll || slices.Contains(p.orphans, workv1.OrphaningRule(id)) ||
+	orphans := func(rule workv1.OrphaningRule) bool {
+		named := workv1.ResourceIdentifier(rule)
+		if id.Namespace == metav1.NamespaceDefault { // As in a manifest, it may be left out.
+			named.Namespace = cmp.Or(named.Namespace, id.Namespace)
+		}
+		return named == id || Contains(id, named)
+	}
+	return p.orphanAll || slices.ContainsFunc(p.orphans, orphans) ||
+		(isNamespace(id) && slices.Contains(permanentNamespaces, id.Name)) ||
 		ConfigFor(work, id).UpdateStrategy.Type == workv1.UpdateStrategyTypeReadOnly
+}
+
+// Contains reports whether to delete outer is to delete inner too, because outer is
+// its Namespace or its CRD.
+func Contains(outer, inner workv1.ResourceIdentifier) bool {
+	if outer.Group == "apiextensions.k8s.io" && outer.Resource == "customresourcedefinitions" {
+		return outer.Name == inner.Resource+"."+inner.Group
+	}
+	return isNamespace(outer) && outer.Name == inner.Namespace
+}
+
+func isNamespace(id workv1.ResourceIdentifier) bool {
+	return id.Group == "" && id.Resource == "namespaces"
 }
 
 // CanSkip reports whether a cluster may go straight to next without acting on

@@ -10,14 +10,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	workv1 "open-cluster-management.io/api/work/v1"
-
-	"github.com/spokewire/spokewire/pkg/bundle/rules"
 )
 
 const (
 	maxSpecBytes = 8 << 20
 	// Each manifest has an entry in the status, which must fit one event too.
 	maxManifests = 5000
+	// JSON decoders give up at 10,000, and a manifest is stored inside other documents.
+	maxDepth = 1000
 	// The name of the record on the spoke adds 65 characters, and may have 253.
 	maxNameLength = 188
 	// Labels travel in one MQTT property, which ends at 65,535 bytes.
@@ -45,23 +45,6 @@ func Validate(s Spec) field.ErrorList {
 	errs = append(errs, validateExecutor(s.Work.Executor)...)
 	for i, config := range s.Work.ManifestConfigs {
 		errs = append(errs, validateConfig(config, configsPath.Index(i))...)
-	}
-	return errs
-}
-
-// ValidateRules checks that every feedback path compiles. A hub refuses a bad
-// path; an agent applies the bundle and lets only that path fail.
-func ValidateRules(work workv1.ManifestWorkSpec) field.ErrorList {
-	var errs field.ErrorList
-	for i, config := range work.ManifestConfigs {
-		for j, rule := range config.FeedbackRules {
-			for k, p := range rule.JsonPaths {
-				if _, err := rules.CompilePath(p.Path); err != nil {
-					path := configsPath.Index(i).Child("feedbackRules").Index(j).Child("jsonPaths").Index(k)
-					errs = append(errs, field.Invalid(path.Child("path"), p.Path, err.Error()))
-				}
-			}
-		}
 	}
 	return errs
 }

@@ -17,8 +17,9 @@ import (
 var settings = fixture.ConfigMap("shop", "settings", "a")
 
 func faults(spec bundle.Spec) (messages []string) {
+	ineffective := bundle.ValidateRules(spec.Work)
 	bundle.Default(&spec.Work)
-	for _, err := range slices.Concat(bundle.Validate(spec), bundle.ValidateRules(spec.Work)) {
+	for _, err := range slices.Concat(bundle.Validate(spec), ineffective) {
 		messages = append(messages, err.Error())
 	}
 	return messages
@@ -46,6 +47,7 @@ func TestValidateNamesTheFaultOfAManifest(t *testing.T) {
 		{"generated name", `{apiVersion: v1, kind: Pod, metadata: {generateName: a-}}`, ".metadata.generateName", "fixed name"},
 		{"bad namespace", `{apiVersion: v1, kind: Pod, metadata: {name: a, namespace: A_B}}`, ".metadata.namespace", "RFC 1123"},
 		{"boolean label", `{apiVersion: v1, kind: Pod, metadata: {name: a, labels: {x: true}}}`, ".metadata.labels[x]", "in quotes"},
+		{"too deep", `{apiVersion: v1, kind: Pod, x: ` + strings.Repeat("[", 1000) + strings.Repeat("]", 1000) + `}`, "", "1000 levels"},
 		{"list", `{apiVersion: v1, kind: List, items: []}`, "", "each of its items"},
 		{"duplicate", settings, "", "manifests[0] is the same object"},
 	} {
@@ -82,6 +84,9 @@ func TestValidateNamesTheFaultOfAnOption(t *testing.T) {
 	for _, tc := range []struct{ options, field, cause string }{
 		{`deleteOption: {propagationPolicy: orphan}`, "spec.deleteOption.propagationPolicy", `"Orphan"`},
 		{`manifestConfigs: [{resourceIdentifier: {name: a}}]`, first + "resourceIdentifier.resource", "plural"},
+		{`deleteOption: {selectivelyOrphans: {orphaningRules: [{resource: pods, name: a}]}}`, "spec.deleteOption.propagationPolicy", "only under SelectivelyOrphan"},
+		{fixture.OrphanOnly("resource: Pod, name: a"), "spec.deleteOption.selectivelyOrphans.orphaningRules[0].resource", "not the kind"},
+		{`manifestConfigs: [{resourceIdentifier: {resource: Pod, name: a}}]`, first + "resourceIdentifier.resource", "not the kind"},
 		{`executor: {subject: {type: ServiceAccount}}`, "spec.executor.subject.serviceAccount", "Required"},
 		{config(`updateStrategy: {type: Replace}`), first + "updateStrategy.type", `"ServerSideApply"`},
 		{config(`updateStrategy: {type: ServerSideApply, serverSideApply: {fieldManager: me}}`), first + "updateStrategy.serverSideApply.fieldManager", "work-agent"},

@@ -194,6 +194,10 @@ func TestARefusalNamesFieldAndCauseAndStoresNothing(t *testing.T) {
 		{put, edge1Works + "/absent", work("absent", "", settings), 404, `"absent" not found`},
 		{post, "/apis/spokewire.io/v1alpha1/clusters", `{"metadata": {"name": "a.b"}}`, 422, "metadata.name: Invalid value"},
 		{http.MethodDelete, held, `{"propagationPolicy": "Orphan"}`, 400, "spec.deleteOption.propagationPolicy"},
+		{http.MethodDelete, held, `{"orphanDependents": true}`, 400, "spec.deleteOption.propagationPolicy"},
+		{http.MethodDelete, held + "?orphanDependents=true", "", 400, "spec.deleteOption.propagationPolicy"},
+		{http.MethodDelete, held + "?propagationPolicy=orphan", "", 400, "spec.deleteOption.propagationPolicy"},
+		{post, edge1Works, work("a", `deleteOption: {selectivelyOrphans: {orphaningRules: [{resource: pods, name: a}]}}`, settings), 422, "propagationPolicy: Required"},
 		{http.MethodDelete, held, `{"preconditions": {"uid": "other"}}`, 409, "its UID is"},
 		{http.MethodPatch, held, `{}`, 405, "PATCH is not supported"},
 		{http.MethodGet, edge1Works + "?watch=true&resourceVersion=999", "", 410, "list again"},
@@ -222,6 +226,14 @@ func TestADryRunStoresNothing(t *testing.T) {
 }
 
 func TestWhatHasNoEffectGetsAWarning(t *testing.T) {
-	_, _, header := start(t).send(pki.Admin, http.MethodPost, edge1Works, work("a", `deleteOption: {ttlSecondsAfterFinished: 1}`, settings))
-	assert.Contains(t, header.Get("Warning"), "ttlSecondsAfterFinished")
+	h := start(t)
+	for options, warning := range map[string]string{
+		fixture.OrphanOnly("resource: pods, name: a"):          `^$`,
+		fixture.OrphanOnly("resource: pods, name: '*'"):        "no wildcard",
+		`deleteOption: {propagationPolicy: SelectivelyOrphan}`: "there are none",
+		`deleteOption: {ttlSecondsAfterFinished: 1}`:           "ttlSecondsAfterFinished",
+	} {
+		_, _, header := h.send(pki.Admin, http.MethodPost, edge1Works+"?dryRun=All", work("a", options, settings))
+		assert.Regexp(t, warning, header.Get("Warning"))
+	}
 }

@@ -3,9 +3,11 @@ package api
 import (
 	"context"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
@@ -87,13 +89,13 @@ func metadataWarnings(o object) (warnings []string) {
 	return warnings
 }
 
-// specWarnings names what is valid, and delivered, but does not do what it does in OCM.
+// specWarnings names what is valid, and delivered, but does not do what its author may expect.
 func specWarnings(work workv1.ManifestWorkSpec) (warnings []string) {
 	if work.Executor != nil {
 		warnings = append(warnings, "spec.executor: the Spokewire agent does not check an executor, and will refuse to apply this bundle")
 	}
-	if work.DeleteOption != nil && work.DeleteOption.TTLSecondsAfterFinished != nil {
-		warnings = append(warnings, "spec.deleteOption.ttlSecondsAfterFinished: the hub does not delete finished bundles")
+	if work.DeleteOption != nil {
+		warnings = append(warnings, deleteWarnings(*work.DeleteOption)...)
 	}
 	if slices.ContainsFunc(work.ManifestConfigs, func(c workv1.ManifestConfigOption) bool { return len(c.ConditionRules) > 0 }) {
 		warnings = append(warnings, "conditionRules: the Spokewire agent does not evaluate them")
@@ -102,6 +104,23 @@ func specWarnings(work workv1.ManifestWorkSpec) (warnings []string) {
 		return c.UpdateStrategy != nil && c.UpdateStrategy.ServerSideApply != nil && len(c.UpdateStrategy.ServerSideApply.IgnoreFields) > 0
 	}) {
 		warnings = append(warnings, "ignoreFields: the Spokewire agent does not support them, and will refuse to apply those manifests")
+	}
+	return warnings
+}
+
+func deleteWarnings(option workv1.DeleteOption) (warnings []string) {
+	if option.TTLSecondsAfterFinished != nil {
+		warnings = append(warnings, "spec.deleteOption.ttlSecondsAfterFinished: the hub does not delete finished bundles")
+	}
+	rules := ptr.Deref(option.SelectivelyOrphan, workv1.SelectivelyOrphan{}).OrphaningRules
+	switch {
+	case option.PropagationPolicy == workv1.DeletePropagationPolicyTypeForeground && len(rules) > 0:
+		warnings = append(warnings, "orphaningRules: they count only under SelectivelyOrphan, so every object goes with the bundle")
+	case option.PropagationPolicy != workv1.DeletePropagationPolicyTypeSelectivelyOrphan:
+	case len(rules) == 0:
+		warnings = append(warnings, "orphaningRules: there are none, so every object goes with the bundle")
+	case slices.ContainsFunc(rules, func(rule workv1.OrphaningRule) bool { return strings.Contains(rule.Namespace+rule.Name, "*") }):
+		warnings = append(warnings, "orphaningRules: * is no wildcard here; name each object that is to stay")
 	}
 	return warnings
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"net/url"
+	"slices"
 	"strconv"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -124,10 +126,9 @@ func (s *server) delete(c call, r resource) error {
 	if err := c.decode(&options); err != nil {
 		return err
 	}
-	// Whoever asks for this wants to keep the workload, so it must not be ignored.
-	policy := cmp.Or(string(ptr.Deref(options.PropagationPolicy, "")), c.URL.Query().Get("propagationPolicy"))
-	if r.namespaced && policy == string(metav1.DeletePropagationOrphan) {
-		return apierrors.NewBadRequest("to keep a bundle's objects, set its spec.deleteOption.propagationPolicy to Orphan and then delete it")
+	if r.namespaced && !cascades(options, c.URL.Query()) {
+		return apierrors.NewBadRequest("a delete takes no propagation policy but Foreground or Background; " +
+			"to keep a bundle's objects, set its spec.deleteOption.propagationPolicy to Orphan and then delete it")
 	}
 	request, err := c.storeRequest(options.DryRun)
 	if err != nil {
@@ -139,6 +140,14 @@ func (s *server) delete(c call, r resource) error {
 	}
 	s.logChange(c, r, request, deleted)
 	return c.reply(http.StatusOK, deleted)
+}
+
+// cascades is false for any way to ask that objects be kept, which must not be ignored.
+func cascades(options metav1.DeleteOptions, query url.Values) bool {
+	policies := []string{string(ptr.Deref(options.PropagationPolicy, "")), query.Get("propagationPolicy")}
+	unknown := func(policy string) bool { return policy != "" && policy != "Foreground" && policy != "Background" }
+	orphan := ptr.Deref(options.OrphanDependents, false) || cmp.Or(query.Get("orphanDependents"), "false") != "false" //nolint:staticcheck // Old clients send it.
+	return !orphan && !slices.ContainsFunc(policies, unknown)
 }
 
 func (s *server) logChange(c call, r resource, request store.Request, o object) {

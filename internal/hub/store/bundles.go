@@ -38,7 +38,7 @@ type draft struct {
 func (s *Store) newDraft(want *workv1.ManifestWork) (draft, error) {
 	spec := bundle.Spec{Header: bundle.Header{Name: want.Name, Labels: want.Labels}, Work: *want.Spec.DeepCopy()}
 	bundle.Default(&spec.Work)
-	errs := slices.Concat(bundle.Validate(spec), bundle.ValidateRules(spec.Work),
+	errs := slices.Concat(bundle.Validate(spec), bundle.ValidateRules(want.Spec),
 		apivalidation.ValidateAnnotations(want.Annotations, field.NewPath("metadata", "annotations")))
 	if err := invalidObject(bundleKind, want.Name, errs); err != nil {
 		return draft{}, err
