@@ -2,8 +2,8 @@
 //
 // Each bundle has a record on the cluster, an AppliedManifestWork as OCM names it,
 // which lists and owns its objects. An object is listed before it is first written,
-// so a crash leaves nothing behind unrecorded, and is deleted only while the record
-// is its last owner. A manifest that fails does not stop the others.
+// and is deleted only while the record is its last owner. A manifest that fails
+// does not stop the others.
 //
 // Calls for different bundles may run at once. Calls for one bundle must not.
 package apply
@@ -78,7 +78,7 @@ func (o Outcome) Ref() (kube.Ref, bool) {
 type Result struct {
 	// Outcomes are in the order of the manifests. There are none if the pass could not start.
 	Outcomes []Outcome
-	// Terminating lists the objects that were deleted and are not gone yet. Run
+	// Terminating lists the objects that are being deleted and are not gone yet. Run
 	// another pass when they are.
 	Terminating []kube.Ref
 	// Memory is for the bundle's next pass.
@@ -131,11 +131,14 @@ func (e *Engine) Apply(ctx context.Context, spec bundle.Spec, memory Memory) (Re
 	}
 	for _, t := range targets {
 		result.Outcomes = append(result.Outcomes, t.Outcome)
+		if errors.Is(t.Err, errTerminating) {
+			result.Terminating = append(result.Terminating, t.ref)
+		}
 	}
 
 	kept, dropped := splitRecorded(r.objects(), targets)
-	remaining, terminating, pruneErr := e.releaseAll(ctx, r, dropped, spec.Work)
-	result.Terminating = terminating
+	remaining, terminating, pruneErr := e.releaseAll(ctx, r, dropped, kept, spec.Work)
+	result.Terminating = append(result.Terminating, terminating...)
 	result.Memory.keepOnly(kept)
 	return result, cmp.Or(pruneErr, r.list(ctx, slices.Concat(kept, remaining)))
 }
@@ -160,7 +163,7 @@ func (e *Engine) Delete(ctx context.Context, spec bundle.Spec) (Result, error) {
 	if err != nil || r == nil {
 		return Result{}, err
 	}
-	_, terminating, err := e.releaseAll(ctx, r, r.objects(), spec.Work)
+	_, terminating, err := e.releaseAll(ctx, r, r.objects(), nil, spec.Work)
 	if err != nil || len(terminating) > 0 {
 		return Result{Terminating: terminating}, err
 	}
@@ -175,6 +178,6 @@ func (e *Engine) Disown(ctx context.Context, spec bundle.Spec) error {
 		return err
 	}
 	protected := slices.DeleteFunc(r.objects(), func(object recorded) bool { return !bundle.Protects(spec.Work, object.ResourceIdentifier) })
-	_, _, err = e.releaseAll(ctx, r, protected, spec.Work)
+	_, _, err = e.releaseAll(ctx, r, protected, nil, spec.Work)
 	return err
 }

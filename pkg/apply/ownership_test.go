@@ -1,14 +1,18 @@
 package apply_test
 
 import (
+	"context"
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"k8s.io/client-go/rest"
 
 	"github.com/spokewire/spokewire/pkg/apply"
+	"github.com/spokewire/spokewire/pkg/kube"
 	"github.com/spokewire/spokewire/test/fixture"
 	"github.com/spokewire/spokewire/test/testenv"
 )
@@ -53,7 +57,7 @@ func TestASharedObjectGoesWithItsLastOwner(t *testing.T) {
 }
 
 func TestOrphansStayWithoutAnOwner(t *testing.T) {
-	const selective = `deleteOption: {propagationPolicy: SelectivelyOrphan, selectivelyOrphans: {orphaningRules: [{resource: configmaps, namespace: NAMESPACE, name: a}]}}`
+	selective := fixture.OrphanOnly("resource: configmaps, namespace: NAMESPACE, name: a")
 	for name, tc := range map[string]struct {
 		options string
 		left    map[string]string
@@ -90,11 +94,100 @@ func TestAnotherObjectUnderOurNameIsNotDeleted(t *testing.T) {
 	assert.Equal(t, map[string]string{"a": "theirs"}, b.Values())
 }
 
-func TestATypoInAKindPrunesNothing(t *testing.T) {
+func TestATypoInAKindOrANamespacePrunesNothing(t *testing.T) {
 	b := newSpoke(t).bundle("shop")
+	b.mustApply("", b.ConfigMap("a", "1"), b.ConfigMap("dropped", "1"), `{apiVersion: v1, kind: Namespace, metadata: {name: `+b.Name+`}}`)
+	for _, typo := range []string{strings.Replace(b.ConfigMap("a", "2"), "ConfigMap", "Configmap", 1), fixture.ConfigMap("tpyo", "a", "2")} {
+		require.Error(t, b.apply("", typo).Outcomes[0].Err)
+		require.Nil(t, b.Get(testenv.Namespaces, b.Name).GetDeletionTimestamp())
+		assert.Equal(t, map[string]string{"a": "1"}, b.Values())
+	}
+	b.mustApply("", fixture.ConfigMap("default", b.Name, "moved"))
+	assert.Empty(t, b.Values())
+	assert.NotNil(t, b.Get(testenv.Namespaces, b.Name).GetDeletionTimestamp())
+}
+
+func TestANamespaceStaysForWhatStaysInIt(t *testing.T) {
+	b := newSpoke(t).bundle("shop")
+	namespace := func(name string) string { return `{apiVersion: v1, kind: Namespace, metadata: {name: ` + name + `}}` }
+	requireLeft := func(name string) {
+		t.Helper()
+		require.Nil(t, b.Get(testenv.Namespaces, name).GetDeletionTimestamp())
+		require.Empty(t, b.Get(testenv.Namespaces, name).GetOwnerReferences())
+	}
+	b.mustApply("", namespace(b.Name), b.ConfigMap("a", "1"))
 	b.mustApply("", b.ConfigMap("a", "1"))
-	require.Error(t, b.apply("", strings.Replace(b.ConfigMap("a", "2"), "ConfigMap", "Configmap", 1)).Outcomes[0].Err)
-	assert.Equal(t, map[string]string{"a": "1"}, b.Values())
+	requireLeft(b.Name)
+
+	b.mustApply(fixture.OrphanOnly("resource: configmaps, name: a, namespace: "+b.Name), namespace(b.Name), namespace("default"), b.ConfigMap("a", "1"))
+	assert.Empty(t, b.delete().Terminating)
+	requireLeft(b.Name)
+	requireLeft("default")
+}
+
+func TestAnObjectOnItsWayOutIsNotApplied(t *testing.T) {
+	withBothStrategies(t, func(t *testing.T, b *testBundle, options string) {
+		b.mustApply(options, b.ConfigMap("a", "1"))
+		b.Patch(testenv.ConfigMaps, "a", `{"metadata": {"finalizers": ["example.com/hold"]}}`)
+		b.Delete(testenv.ConfigMaps, "a")
+		result := b.again()
+		require.ErrorContains(t, result.Outcomes[0].Err, "is being deleted")
+		assert.Len(t, result.Terminating, 1)
+
+		b.Patch(testenv.ConfigMaps, "a", `{"metadata": {"finalizers": null}}`)
+		assert.Equal(t, apply.Created, b.again().Outcomes[0].Action)
+	})
+}
+
+// intercepted returns the bundle with an engine whose configuration is changed.
+func (b *testBundle) intercepted(change func(*rest.Config)) *testBundle {
+	config := rest.CopyConfig(b.User.Config)
+	change(config)
+	client, err := kube.NewClient(config)
+	require.NoError(b.t, err)
+	b.engine = apply.New(apply.Config{Client: client, Hub: b.Name})
+	return b
+}
+
+func TestAManifestThatMayNotBeReadCanBeDropped(t *testing.T) {
+	b := newSpoke(t).bundle("shop")
+	const rbac = "{apiVersion: rbac.authorization.k8s.io/v1, "
+	b.bundle("rights").mustApply("",
+		rbac+`kind: ClusterRole, metadata: {name: `+b.Name+`}, rules: [{apiGroups: ["*"], verbs: ["*"], resources: [configmaps, appliedmanifestworks, appliedmanifestworks/status]}]}`,
+		rbac+`kind: ClusterRoleBinding, metadata: {name: `+b.Name+`}, subjects: [{kind: User, name: `+b.Name+`-limited}], roleRef: {kind: ClusterRole, name: `+b.Name+`}}`)
+	b.intercepted(func(config *rest.Config) { config.Impersonate.UserName = b.Name + "-limited" })
+	testenv.Eventually(t, func(c *assert.CollectT) { assert.NoError(c, b.engine.Prepare(t.Context())) })
+
+	outcomes := b.apply("", b.ConfigMap("a", "1"), `{apiVersion: v1, kind: Secret, metadata: {name: a}}`).Outcomes
+	require.ErrorContains(t, outcomes[1].Err, "forbidden")
+	b.mustApply("", b.ConfigMap("a", "2"))
+	b.delete()
+	assert.Empty(t, b.Values())
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+func TestAStopDuringAWriteLeavesNothingUnowned(t *testing.T) {
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	b := newSpoke(t).bundle("shop").intercepted(func(config *rest.Config) {
+		config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+			return roundTripper(func(r *http.Request) (*http.Response, error) {
+				if r.Method == http.MethodPatch && strings.Contains(r.URL.Path, "/configmaps/") {
+					defer stop()
+				}
+				return next.RoundTrip(r)
+			})
+		})
+	})
+	work := fixture.Work(strategy("type: ServerSideApply"), b.ConfigMap("a", "1"), b.ConfigMap("b", "1"))
+	_, err := b.engine.Apply(ctx, fixture.Spec("shop", 1, work), apply.Memory{})
+	require.ErrorIs(t, err, context.Canceled)
+	require.Equal(t, map[string]string{"a": "1"}, b.Values())
+	b.delete()
+	assert.Empty(t, b.Values())
 }
 
 func TestADeleteWaitsForFinalizers(t *testing.T) {

@@ -41,14 +41,18 @@ func planRelease(r *record, object recorded, live *unstructured.Unstructured, pr
 }
 
 // releaseAll returns the objects that must stay listed, and those among them that are terminating.
-func (e *Engine) releaseAll(ctx context.Context, r *record, objects []recorded, work workv1.ManifestWorkSpec) (remaining []recorded, terminating []kube.Ref, _ error) {
+// It deletes nothing that would take a kept object with it.
+func (e *Engine) releaseAll(ctx context.Context, r *record, objects, kept []recorded, work workv1.ManifestWorkSpec) (remaining []recorded, terminating []kube.Ref, _ error) {
 	var errs []error
 	for _, object := range objects {
 		ref := kube.Ref{Namespace: object.Namespace, Name: object.Name}
 		ref.Group, ref.Version, ref.Resource = object.Group, object.Version, object.Resource
+		protected := bundle.Protects(work, object.ResourceIdentifier) || slices.ContainsFunc(kept, func(inner recorded) bool {
+			return bundle.Contains(object.ResourceIdentifier, inner.ResourceIdentifier)
+		})
 		var gone bool
 		err := retry.OnError(retry.DefaultRetry, isRace, func() (err error) {
-			gone, err = e.release(ctx, r, object, &ref, bundle.Protects(work, object.ResourceIdentifier))
+			gone, err = e.release(ctx, r, object, &ref, protected)
 			return err
 		})
 		switch {
@@ -69,7 +73,9 @@ func (e *Engine) release(ctx context.Context, r *record, object recorded, ref *k
 	ctx, cancel := context.WithTimeout(ctx, objectTimeout)
 	defer cancel()
 	live, err := e.getAtServedVersion(ctx, ref)
-	if err != nil {
+	if object.UID == "" && (apierrors.IsForbidden(err) || apierrors.IsMethodNotSupported(err)) {
+		return true, nil // What was never seen and cannot be read was never written either.
+	} else if err != nil {
 		return false, err
 	}
 

@@ -110,23 +110,30 @@ func intended(targets []*target, r *record) []recorded {
 }
 
 // splitRecorded separates the objects that the bundle still has, brought up to date,
-// from those to prune. Whatever a manifest that did not resolve might be is kept.
+// from those to prune. An object is held back, with its Namespace, if a manifest that
+// failed might be meant for it.
 func splitRecorded(objects []recorded, targets []*target) (kept, dropped []recorded) {
 	byID := map[workv1.ResourceIdentifier]*target{}
-	var unresolved []*target
+	var missing []*target
 	for _, t := range targets {
-		if !t.resolved() {
-			unresolved = append(unresolved, t)
-		} else if byID[identify(t.ref)] == nil {
+		if t.Action == Failed && t.Live == nil {
+			missing = append(missing, t)
+		}
+		if t.resolved() && byID[identify(t.ref)] == nil {
 			byID[identify(t.ref)] = t
 		}
 	}
+	heldBack := slices.DeleteFunc(slices.Clone(objects), func(object recorded) bool {
+		return byID[object.ResourceIdentifier] != nil || !slices.ContainsFunc(missing, func(t *target) bool { return t.mightBe(object) })
+	})
 	for _, object := range objects {
 		t := byID[object.ResourceIdentifier]
 		if t != nil && t.Live != nil {
 			object.Version, object.UID = t.ref.Version, string(t.Live.GetUID())
 		}
-		if t != nil || slices.ContainsFunc(unresolved, func(t *target) bool { return t.mightBe(object) }) {
+		if t != nil || slices.ContainsFunc(heldBack, func(held recorded) bool {
+			return held == object || bundle.Contains(object.ResourceIdentifier, held.ResourceIdentifier)
+		}) {
 			kept = append(kept, object)
 		} else {
 			dropped = append(dropped, object)
@@ -135,8 +142,11 @@ func splitRecorded(objects []recorded, targets []*target) (kept, dropped []recor
 	return kept, dropped
 }
 
-// mightBe ignores the group and the kind, since a typo there is why the target did not resolve.
+// mightBe allows for a typo: in the namespace if the target resolved, and else in its group or kind.
 func (t *target) mightBe(object recorded) bool {
+	if t.resolved() {
+		return t.ref.Name == object.Name && t.ref.Group == object.Group && t.ref.Resource == object.Resource
+	}
 	return t.manifest == nil ||
 		(t.Meta.Name == object.Name && (object.Namespace == "" || object.Namespace == cmp.Or(t.Meta.Namespace, metav1.NamespaceDefault)))
 }

@@ -1,8 +1,10 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -15,8 +17,14 @@ import (
 	"github.com/spokewire/spokewire/pkg/kube"
 )
 
-// objectTimeout bounds the requests for one object, a webhook's time included.
-const objectTimeout = time.Minute
+const (
+	// objectTimeout bounds the requests for one object, a webhook's time included.
+	objectTimeout = time.Minute
+	// finishGrace lets a pass that is cancelled give the object that it has just written its owner.
+	finishGrace = 2 * time.Second
+)
+
+var errTerminating = errors.New("it is being deleted, and will be created again when it is gone")
 
 // isRace reports whether someone else wrote between our read and our write. A conflict
 // between field managers has the same code, but no retry cures it.
@@ -25,12 +33,21 @@ func isRace(err error) bool {
 }
 
 func (e *Engine) applyTarget(ctx context.Context, t *target, r *record, memory Memory) {
-	ctx, cancel := context.WithTimeout(ctx, objectTimeout)
+	if ctx.Err() != nil {
+		t.fail(ctx.Err())
+		return
+	}
+	finishing, cancel := context.WithTimeout(context.WithoutCancel(ctx), objectTimeout)
 	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(finishGrace, cancel) })()
+
 	t.Action = Unchanged
 	desired, err := desiredState(t.manifest)
 	if err == nil {
-		err = retry.OnError(retry.DefaultRetry, isRace, func() error { return e.converge(ctx, t, desired, r, memory) })
+		err = retry.OnError(retry.DefaultRetry, isRace, func() error { return e.converge(finishing, t, desired, r, memory) })
+	}
+	if t.Live != nil && t.Live.GetDeletionTimestamp() != nil && t.strategy.Type != workv1.UpdateStrategyTypeReadOnly {
+		err = cmp.Or(err, errTerminating)
 	}
 	if err != nil {
 		t.fail(hideSecretData(err, desired, t.Live))
