@@ -3,9 +3,11 @@
 package inbox
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/cloudevents/sdk-go/v2/event"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -52,6 +54,10 @@ func Read(e event.Event) (codec.Message, error) {
 	spec, isSpec := message.(codec.Spec)
 	if !isSpec {
 		return message, err
+	}
+	// Go parses some times, such as one 24 hours from UTC, that it will not write.
+	if _, err := json.Marshal([]time.Time{spec.Time, spec.DeletedAt}); err != nil {
+		return nil, fmt.Errorf("the event's time or deletion time cannot be stored: %w", err)
 	}
 	const maxCauses = 5
 	bundle.Default(&spec.Work)

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/spokewire/spokewire/pkg/bundle"
+	"github.com/spokewire/spokewire/pkg/codec"
 	"github.com/spokewire/spokewire/test/fixture"
 )
 
@@ -112,4 +113,12 @@ func TestAnyOrderOfDeliveryEndsAtTheHighestVersion(t *testing.T) {
 			held = &next
 		}
 	}
+}
+
+func TestReadRefusesATimeThatCannotBeStored(t *testing.T) {
+	e, err := codec.Encode(codec.Spec{Spec: deletion(1)})
+	require.NoError(t, err)
+	e.SetExtension("deletiontimestamp", "2026-03-01T12:00:00+24:00")
+	_, err = Read(e)
+	assert.ErrorContains(t, err, "cannot be stored")
 }

@@ -6,12 +6,14 @@ package ingest
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/spokewire/spokewire/internal/batch"
 	"github.com/spokewire/spokewire/internal/hub/store"
@@ -83,6 +85,9 @@ func (in *Ingest) decode(m transport.Message) (codec.Message, error) {
 		if message.Source != "" && message.Source != in.Store.Source() {
 			return nil, fmt.Errorf("the status is for source %q", message.Source)
 		}
+		if err := checkStorable(message.Work); err != nil {
+			return nil, err
+		}
 		cluster = message.Cluster
 	case codec.SpecResync:
 		cluster = message.Cluster
@@ -93,6 +98,16 @@ func (in *Ingest) decode(m transport.Message) (codec.Message, error) {
 		return nil, fmt.Errorf("the event names cluster %q, and its topic does not", cluster)
 	}
 	return message, nil
+}
+
+// checkStorable keeps a status that could not be read back, such as one with a time past
+// the year 9999, from failing the commit that it would share with others.
+func checkStorable(status workv1.ManifestWorkStatus) error {
+	encoded, err := json.Marshal(status)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(encoded, &workv1.ManifestWorkStatus{})
 }
 
 // Run stores queued events until ctx ends. What a crash or a failed write loses

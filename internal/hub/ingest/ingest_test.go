@@ -151,9 +151,11 @@ func TestAMalformedEventIsCountedAndBlocksNothing(t *testing.T) {
 	forOtherHub.Source = "other"
 	cutOff := message(topic, forged)
 	cutOff.Event.DataEncoded = []byte("{")
+	farFuture := message(topic, forged)
+	farFuture.Event.DataEncoded = []byte(`{"conditions": [{"lastTransitionTime": "9999-12-31T23:59:59-01:00"}]}`)
 
 	for _, m := range []transport.Message{
-		{Topic: topic, Err: errors.New("no CloudEvent")}, cutOff, message(topic, forOtherHub), message(topic, codec.Spec{Spec: fixture.Delete("shop", 9)}),
+		{Topic: topic, Err: errors.New("no CloudEvent")}, cutOff, farFuture, message(topic, forOtherHub), message(topic, codec.Spec{Spec: fixture.Delete("shop", 9)}),
 		message("sources/hub/clusters/edge2/agentevents", forged),
 		message(topic, h.status(2, 1, "Applied", "true")),
 	} {
@@ -161,6 +163,6 @@ func TestAMalformedEventIsCountedAndBlocksNothing(t *testing.T) {
 	}
 	count := func(v verdict) int { return int(testutil.ToFloat64(h.ingest.events.WithLabelValues(string(v)))) }
 	testenv.Eventually(t, func(c *assert.CollectT) { assert.Equal(c, 1, count(stored)) })
-	assert.Equal(t, 5, count(malformed))
+	assert.Equal(t, 6, count(malformed))
 	assert.Equal(t, "true", h.shown())
 }
