@@ -78,7 +78,7 @@ func Open(config Config) (*Agent, error) {
 	}
 	config.Logger = config.Logger.With("cluster", config.Cluster)
 	a := &Agent{Config: config, specs: make(chan bundle.Spec, specQueueLength), bundles: map[key]*tracker{}}
-	a.spokeErr.Store(new(errors.New("not reached yet")))
+	a.spokeErr.Store(&errNotReached)
 
 	var firstHub string
 	if a.state, firstHub, err = openState(config.StateDir, config.Cluster, config.Hub); err != nil {
@@ -111,7 +111,7 @@ func (a *Agent) Run(ctx context.Context) (err error) {
 	a.queue = workqueue.NewTypedDelayingQueue[key]()
 	defer a.queue.ShutDown()
 	err = each(a.state, inboxBucket, func(entry inbox.Entry) {
-		if k := headerKey(entry.Spec.Header); !entry.IsTombstone() || !a.outbox.current(k).IsDeleted() {
+		if k := headerKey(entry.Spec.Header); !finished(entry, a.outbox.current(k)) {
 			a.schedule(k)
 		}
 	})
@@ -131,6 +131,11 @@ func (a *Agent) Run(ctx context.Context) (err error) {
 	return g.Wait()
 }
 
+// finished reports whether a bundle is deleted, and its source has been told of this very delete.
+func finished(entry inbox.Entry, reported bundle.Status) bool {
+	return entry.IsTombstone() && reported.IsDeleted() && reported.Version == entry.Spec.Version
+}
+
 func (a *Agent) applyBundles(ctx context.Context) error {
 	if !a.awaitSpoke(ctx) {
 		return nil
@@ -148,23 +153,4 @@ func (a *Agent) applyBundles(ctx context.Context) error {
 	a.queue.ShutDown()
 	running.Wait()
 	return nil
-}
-
-// awaitSpoke reports false if ctx ends first.
-func (a *Agent) awaitSpoke(ctx context.Context) bool {
-	for backoff := retryBackoff; ; {
-		err := a.engine.Prepare(ctx)
-		if err == nil {
-			a.spokeErr.Store(nil)
-			return true
-		}
-		if previous := a.spokeErr.Swap(&err); ctx.Err() == nil && (*previous).Error() != err.Error() {
-			a.Logger.Warn("cannot use the spoke's API server; trying again", "error", err)
-		}
-		select {
-		case <-time.After(backoff.Step()):
-		case <-ctx.Done():
-			return false
-		}
-	}
 }

@@ -100,6 +100,7 @@ func (a *Agent) admitSpecs(ctx context.Context) error {
 		for i, spec := range specs {
 			a.Logger.Debug("spec received", "bundle", held[i].NameOrID(), "version", spec.Version, "verdict", verdicts[i])
 			if verdicts[i] == inbox.Accepted {
+				a.reportNoSpoke(ctx, held[i])
 				a.schedule(headerKey(spec.Header))
 			} else { // The source may have missed the first answer.
 				a.outbox.answer(held[i])

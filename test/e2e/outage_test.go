@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"bytes"
 	"os"
 	"testing"
 
@@ -127,4 +128,26 @@ func TestTheHubTakesChangesWhileItsBrokerIsAway(t *testing.T) {
 	s.start(s.mosquitto.Process)
 	s.wait()
 	s.awaitMetric(s.hub, "spokewire_hub_bundles_undelivered", 0)
+}
+
+func TestAnAgentWithoutItsAPIServerSaysSoAndFinishesLater(t *testing.T) {
+	t.Parallel()
+	s := embeddedSite(t)
+	s.applyAndWait(s.ConfigMap("a", "1"))
+	s.delete("--wait")
+	require.NoError(t, s.agent.Stop())
+
+	kubeconfig, err := os.ReadFile(s.User.Kubeconfig)
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(s.User.Kubeconfig, bytes.ReplaceAll(kubeconfig, []byte(s.User.Config.Host), []byte("https://"+testenv.FreeAddress())), 0o600))
+	require.NoError(t, s.agent.Launch(t.Context()))
+	s.apply("", s.ConfigMap("a", "2"))
+	s.awaitShown("Applied is False: the agent cannot use its API server: .*connection refused")
+	s.delete()
+	s.awaitShown("deleting: the agent cannot use its API server")
+
+	require.NoError(t, s.agent.Stop())
+	require.NoError(t, os.WriteFile(s.User.Kubeconfig, kubeconfig, 0o600))
+	s.start(s.agent.Process)
+	s.awaitShown("not found")
 }

@@ -87,7 +87,11 @@ func (s *site) manage(p *testenv.Process) {
 	s.t.Helper()
 	s.t.Cleanup(func() {
 		assert.NoError(s.t, p.Stop())
-		assert.NotRegexp(s.t, "DATA RACE|level=ERROR", p.Log())
+		for line := range strings.Lines(p.Log()) {
+			if !strings.Contains(line, "context canceled") { // client-go logs a request that the stop cut short.
+				assert.NotRegexp(s.t, "DATA RACE|level=ERROR", line)
+			}
+		}
 		if s.t.Failed() {
 			s.t.Logf("%s:\n%s", p.LogPath, p.Log())
 		}
