@@ -1,0 +1,60 @@
+package e2e
+
+import (
+	"compress/gzip"
+	"io"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/dynamic"
+
+	"github.com/spokewire/spokewire/test/fixture"
+	"github.com/spokewire/spokewire/test/testenv"
+)
+
+func (s *site) unpack(archive, to string) {
+	s.t.Helper()
+	file, err := os.Open(filepath.Join("testdata", archive))
+	require.NoError(s.t, err)
+	defer file.Close()
+	reader, err := gzip.NewReader(file)
+	require.NoError(s.t, err)
+	content, err := io.ReadAll(reader)
+	require.NoError(s.t, err)
+	s.file(to, string(content))
+}
+
+// In these stores "shop" was created, deleted and created again, and is applied at version 3.
+// "leaving" was created and deleted while the agent was away. Cluster edge2 was added and deleted.
+func TestStoresOfFormat1OpenWhole(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.file("hub/hub.key", "the key of the stores in testdata")
+	s.unpack("format1/hub.db.gz", "hub/hub.db")
+	s.unpack("format1/agent.db.gz", "agent/agent.db")
+
+	s.startHub("")
+	assert.Regexp(t, `^CLUSTER.*\nedge1 +region=north.*\n$`, s.run("cluster", "list"))
+	assert.Regexp(t, `leaving +2 +Deleting.*\nedge1 +shop +3 +True +True`, s.run("get"))
+	assert.Contains(t, s.run("get", "shop"), `value="stored"`)
+	history, err := s.hub.Get(t.Context(), "/apis/work.open-cluster-management.io/v1/manifestworks?watch=true&resourceVersion=1&timeoutSeconds=5")
+	require.NoError(t, err)
+	assert.Regexp(t, `(?s)"ADDED".*"one".*"DELETED".*"ADDED".*"stored".*"ADDED".*"kept"`, history)
+
+	// The hub counts "shop" as received, so only the agent's own state can bring it to this cluster.
+	s.startAgent()
+	configMaps := dynamic.NewForConfigOrDie(cluster.Admin.Config).Resource(testenv.ConfigMaps).Namespace(metav1.NamespaceDefault)
+	testenv.Eventually(t, func(c *assert.CollectT) {
+		stored, err := configMaps.Get(t.Context(), "format1", metav1.GetOptions{})
+		require.NoError(c, err)
+		assert.Equal(c, map[string]any{"value": "stored"}, stored.Object["data"])
+		listed, _ := s.try("get")
+		assert.NotContains(c, listed, "leaving")
+	})
+	s.awaitMetric(s.agent, `spokewire_agent_specs_total{verdict="accepted"}`, 2) // Both versions of "leaving", and no other.
+	assert.Contains(t, s.applyAndWait(fixture.ConfigMap("default", "format1", "new")), "updated (version 4)")
+}
