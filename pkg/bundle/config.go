@@ -33,10 +33,7 @@ func Default(work *workv1.ManifestWorkSpec) {
 func ConfigFor(work workv1.ManifestWorkSpec, id workv1.ResourceIdentifier) workv1.ManifestConfigOption {
 	settled := workv1.ManifestConfigOption{ResourceIdentifier: id}
 	for _, config := range work.ManifestConfigs {
-		pattern := config.ResourceIdentifier
-		if id.Namespace == metav1.NamespaceDefault { // As in a manifest, it may be left out.
-			pattern.Namespace = cmp.Or(pattern.Namespace, id.Namespace)
-		}
+		pattern := withDefaultNamespace(config.ResourceIdentifier, id)
 		if pattern.Group != id.Group || pattern.Resource != id.Resource ||
 			!matchWildcards(pattern.Namespace, id.Namespace) || !matchWildcards(pattern.Name, id.Name) {
 			continue
@@ -52,6 +49,14 @@ func ConfigFor(work workv1.ManifestWorkSpec, id workv1.ResourceIdentifier) workv
 	}
 	settled.UpdateStrategy = cmp.Or(settled.UpdateStrategy, &workv1.UpdateStrategy{Type: workv1.UpdateStrategyTypeUpdate})
 	return settled
+}
+
+// withDefaultNamespace readies a rule for comparing with an object. As in a manifest, "default" may be left out.
+func withDefaultNamespace(rule, object workv1.ResourceIdentifier) workv1.ResourceIdentifier {
+	if object.Namespace == metav1.NamespaceDefault {
+		rule.Namespace = cmp.Or(rule.Namespace, object.Namespace)
+	}
+	return rule
 }
 
 // matchWildcards matches all of value. Only "*" is special, unlike in path.Match.

@@ -1,7 +1,6 @@
 package bundle
 
 import (
-	"cmp"
 	"reflect"
 	"slices"
 
@@ -17,10 +16,7 @@ var permanentNamespaces = []string{metav1.NamespaceDefault, metav1.NamespaceSyst
 func Protects(work workv1.ManifestWorkSpec, id workv1.ResourceIdentifier) bool {
 	p := protectionOf(work)
 	orphans := func(rule workv1.OrphaningRule) bool {
-		named := workv1.ResourceIdentifier(rule)
-		if id.Namespace == metav1.NamespaceDefault { // As in a manifest, it may be left out.
-			named.Namespace = cmp.Or(named.Namespace, id.Namespace)
-		}
+		named := withDefaultNamespace(workv1.ResourceIdentifier(rule), id)
 		return named == id || Contains(id, named)
 	}
 	return p.orphanAll || slices.ContainsFunc(p.orphans, orphans) ||
