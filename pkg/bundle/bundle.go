@@ -10,7 +10,6 @@ import (
 
 	"github.com/google/uuid"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	workv1 "open-cluster-management.io/api/work/v1"
 )
 
@@ -60,7 +59,7 @@ type Spec struct {
 func (s Spec) IsDelete() bool { return !s.DeletedAt.IsZero() }
 
 // Status is an agent's whole report on a bundle. Its version is the one that the
-// agent holds, which need not be applied yet: see [Holds].
+// agent holds, which need not be applied yet: see each condition's ObservedGeneration.
 type Status struct {
 	Header
 	// Sequence orders the statuses of one version.
@@ -71,12 +70,6 @@ type Status struct {
 // IsDeleted reports whether the agent has finished deleting the bundle.
 func (s Status) IsDeleted() bool {
 	return meta.IsStatusConditionTrue(s.Work.Conditions, ConditionDeleted)
-}
-
-// Holds reports whether a condition is True and was evaluated for the given version.
-func Holds(conditions []metav1.Condition, conditionType string, version int64) bool {
-	c := meta.FindStatusCondition(conditions, conditionType)
-	return c != nil && c.Status == metav1.ConditionTrue && c.ObservedGeneration == version
 }
 
 // ResourceID derives a bundle's ID as a stock OCM source does, so that a name

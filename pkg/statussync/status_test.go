@@ -143,7 +143,7 @@ func TestALongMessageKeepsBothEnds(t *testing.T) {
 
 func TestDeletedStandsAlone(t *testing.T) {
 	deleting := statussync.Deleting(statussync.Build(input(deployment, "")), 8, "waiting", fixture.Time)
-	assert.True(t, bundle.Holds(deleting.Conditions, workv1.WorkDeleting, 8))
+	assert.True(t, fixture.Holds(deleting.Conditions, workv1.WorkDeleting, 8))
 	assert.False(t, bundle.Status{Work: deleting}.IsDeleted())
 
 	deleted := statussync.Deleted(deleting, fixture.Time)

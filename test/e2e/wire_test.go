@@ -84,7 +84,7 @@ func anything[M codec.Message](M) bool { return true }
 func (s scripted) awaitApplied(version int32) codec.Status {
 	s.t.Helper()
 	status, _ := await(s, func(status codec.Status) bool {
-		return bundle.Holds(status.Work.Conditions, workv1.WorkApplied, int64(version))
+		return fixture.Holds(status.Work.Conditions, workv1.WorkApplied, int64(version))
 	})
 	return status
 }
