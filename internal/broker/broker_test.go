@@ -8,7 +8,6 @@ import (
 	"errors"
 	"io"
 	"net"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -31,8 +30,7 @@ type testBroker struct {
 
 func start(t *testing.T) testBroker {
 	t.Helper()
-	authority, err := pki.LoadOrCreate(filepath.Join(t.TempDir(), "ca.pem"))
-	require.NoError(t, err)
+	authority := testenv.Authority(t)
 	tlsConfig, err := authority.ServerTLS([]string{"127.0.0.1"}, tls.RequireAndVerifyClientCert)
 	require.NoError(t, err)
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")

@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"net"
-	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -48,16 +47,9 @@ func startMosquitto(t *testing.T) testBroker {
 	return testBroker{m.TLSAddress, m.Authority, m.Kill, func() { require.NoError(t, m.Start(t.Context())) }}
 }
 
-func newAuthority(t *testing.T) *pki.Authority {
-	t.Helper()
-	authority, err := pki.LoadOrCreate(filepath.Join(t.TempDir(), "ca.pem"))
-	require.NoError(t, err)
-	return authority
-}
-
 func startEmbedded(t *testing.T) testBroker {
 	t.Helper()
-	b := testBroker{address: testenv.FreeAddress(), authority: newAuthority(t)}
+	b := testBroker{address: testenv.FreeAddress(), authority: testenv.Authority(t)}
 	tlsConfig, err := b.authority.ServerTLS([]string{"127.0.0.1"}, tls.RequireAndVerifyClientCert)
 	require.NoError(t, err)
 	anyTopic := func(_ context.Context, cert *x509.Certificate) (broker.Identity, error) {

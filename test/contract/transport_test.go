@@ -159,7 +159,7 @@ func (l lines) Write(p []byte) (int, error) {
 
 func TestBothSidesCheckCertificates(t *testing.T) {
 	onEveryBroker(t, func(t *testing.T, b testBroker) {
-		stranger := testBroker{address: b.address, authority: newAuthority(t)}.config(t, "stranger")
+		stranger := testBroker{address: b.address, authority: testenv.Authority(t)}.config(t, "stranger")
 		own := b.config(t, "own")
 		for name, config := range map[string]mqtt.Config{
 			"no certificate":      {BrokerHost: b.address, CAData: own.CAData},

@@ -12,6 +12,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/spokewire/spokewire/internal/pki"
 )
 
 // Main runs a package's tests with one control plane in *shared, and returns their exit code.
@@ -60,6 +62,14 @@ func Background(tb testing.TB, run func(context.Context) error) (stop func()) {
 	})
 	tb.Cleanup(stop)
 	return stop
+}
+
+// Authority returns a new certificate authority.
+func Authority(tb testing.TB) *pki.Authority {
+	tb.Helper()
+	authority, err := newAuthority(tb.TempDir())
+	require.NoError(tb, err)
+	return authority
 }
 
 // Logger writes to the test's own log.

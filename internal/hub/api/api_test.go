@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -44,13 +43,11 @@ type hub struct {
 
 func start(t *testing.T) hub {
 	t.Helper()
-	h := hub{Store: storetest.New(t), t: t}
-	var err error
-	h.authority, err = pki.LoadOrCreate(filepath.Join(t.TempDir(), "ca.pem"))
-	require.NoError(t, err)
+	h := hub{Store: storetest.New(t), t: t, authority: testenv.Authority(t)}
 	server := httptest.NewUnstartedServer(api.NewHandler(api.Config{
 		Store: h.Store.Store, OnClusterDeleted: func(string) {}, Stopping: t.Context().Done(), Logger: testenv.Logger(t),
 	}))
+	var err error
 	server.TLS, err = h.authority.ServerTLS([]string{"127.0.0.1"}, tls.VerifyClientCertIfGiven)
 	require.NoError(t, err)
 	server.EnableHTTP2 = true
