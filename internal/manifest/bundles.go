@@ -12,9 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	workv1 "open-cluster-management.io/api/work/v1"
 	kjson "sigs.k8s.io/json"
-)
 
-var workKind = schema.GroupVersionKind{Group: workv1.GroupName, Version: "v1", Kind: "ManifestWork"}
+	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
+)
 
 // Bundle is a ManifestWork that is ready for the hub.
 type Bundle struct {
@@ -28,7 +28,7 @@ type Bundle struct {
 // manifests. Cluster and name fill in what a ManifestWork leaves out, and may be empty.
 func Bundles(documents []Document, cluster, name string) ([]Bundle, error) {
 	// Loosely, so that the hub refuses a typo: wrapped as a plain manifest, it would replace the whole bundle.
-	isWork := func(d Document) bool { return strings.EqualFold(d.GetKind(), workKind.Kind) }
+	isWork := func(d Document) bool { return strings.EqualFold(d.GetKind(), v1alpha1.BundleKind.Kind) }
 	plain := slices.IndexFunc(documents, func(d Document) bool { return !isWork(d) })
 	switch {
 	case len(documents) == 0:
@@ -93,7 +93,7 @@ var wellKnownKinds = []schema.GroupKind{{Group: "apps", Kind: "Deployment"}, {Gr
 // wrap makes one bundle that applies the documents server-side and reports what is well known of them.
 func wrap(documents []Document, cluster, name string) (Bundle, error) {
 	b := Bundle{Origin: "bundle " + name, ManifestWork: &workv1.ManifestWork{}}
-	b.SetGroupVersionKind(workKind)
+	b.SetGroupVersionKind(v1alpha1.BundleKind)
 	b.Namespace, b.Name = cluster, name
 	configured := map[schema.GroupKind]bool{}
 	for _, d := range documents {

@@ -5,12 +5,16 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
+	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/spokewire/spokewire/pkg/transport"
 )
 
 // GroupVersion is the API group and version of these types.
 var GroupVersion = schema.GroupVersion{Group: "spokewire.io", Version: "v1alpha1"}
+
+// BundleKind is OCM's ManifestWork, which the hub serves beside these types.
+var BundleKind = schema.GroupVersionKind{Group: workv1.GroupName, Version: "v1", Kind: "ManifestWork"}
 
 // Cluster is a spoke that the hub knows. Its name is the namespace of its bundles.
 type Cluster struct {

@@ -43,7 +43,7 @@ func writing[T object](command func(context.Context, store.Request, T) (T, error
 
 func (s *server) bundles() resource {
 	return resource{
-		gvk:    schema.GroupVersionKind{Group: workv1.GroupName, Version: "v1", Kind: "ManifestWork"},
+		gvk:    v1alpha1.BundleKind,
 		plural: "manifestworks", shortNames: []string{"mw"}, namespaced: true, kind: store.Bundles,
 		empty: func() object { return &workv1.ManifestWork{} },
 		warnings: func(o object) []string {

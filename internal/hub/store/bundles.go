@@ -16,12 +16,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	workv1 "open-cluster-management.io/api/work/v1"
 
+	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
 	"github.com/spokewire/spokewire/internal/eventlog"
 	"github.com/spokewire/spokewire/pkg/bundle"
 )
 
 var (
-	bundleKind     = schema.GroupVersionKind{Group: workv1.GroupName, Version: "v1", Kind: "ManifestWork"}
 	bundleResource = schema.GroupResource{Group: workv1.GroupName, Resource: "manifestworks"}
 
 	errDeleting = errors.New("it is being deleted; wait until its cluster has confirmed that")
@@ -40,7 +40,7 @@ func (s *Store) newDraft(want *workv1.ManifestWork) (draft, error) {
 	bundle.Default(&spec.Work)
 	errs := slices.Concat(bundle.Validate(spec), bundle.ValidateRules(want.Spec),
 		apivalidation.ValidateAnnotations(want.Annotations, field.NewPath("metadata", "annotations")))
-	if err := invalidObject(bundleKind, want.Name, errs); err != nil {
+	if err := invalidObject(v1alpha1.BundleKind, want.Name, errs); err != nil {
 		return draft{}, err
 	}
 	m, metadataBlobs := s.key.splitMetadata(want.ObjectMeta)
@@ -161,7 +161,7 @@ func (t *Tx) requireCluster(work *workv1.ManifestWork) error {
 	if err != nil || c.Exists {
 		return err
 	}
-	return invalidObject(bundleKind, work.Name, field.ErrorList{field.Invalid(field.NewPath("metadata", "namespace"), work.Namespace,
+	return invalidObject(v1alpha1.BundleKind, work.Name, field.ErrorList{field.Invalid(field.NewPath("metadata", "namespace"), work.Namespace,
 		fmt.Sprintf("unknown cluster; check the name, or register it with \"hub cluster add %s\"", work.Namespace))})
 }
 
@@ -230,7 +230,7 @@ func (v view) renderBundle(b *Bundle) (*workv1.ManifestWork, error) {
 		m.DeletionTimestamp = new(metav1.NewTime(b.Current.Time))
 	}
 	work := &workv1.ManifestWork{ObjectMeta: m, Status: b.Report.Status}
-	work.SetGroupVersionKind(bundleKind)
+	work.SetGroupVersionKind(v1alpha1.BundleKind)
 	work.Spec, err = v.joinSpec(b.Current)
 	return work, err
 }
