@@ -5,9 +5,11 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/jsonmergepatch"
 	workv1 "open-cluster-management.io/api/work/v1"
@@ -67,7 +69,8 @@ func plan(strategy workv1.UpdateStrategy, desired, live *unstructured.Unstructur
 		return s, fmt.Errorf("strategy %q is %w", strategy.Type, ErrUnsupported)
 	}
 
-	s.content = withoutStatus(desired)
+	s.content = maps.Clone(desired.Object)
+	delete(s.content, "status")
 	s.applied.Strategy = fmt.Sprintf("%s/%s/%t", strategy.Type, s.manager, s.force)
 	if s.applied.Manifest, err = json.Marshal(s.content); err != nil || live == nil {
 		return s, err
@@ -78,17 +81,11 @@ func plan(strategy workv1.UpdateStrategy, desired, live *unstructured.Unstructur
 	if last.Strategy == s.applied.Strategy && bytes.Equal(last.Manifest, s.applied.Manifest) && last.Result == fingerprint(live, s.content) {
 		s.verb = leave
 	} else if s.verb == mergePatch {
-		if s.patch, err = threeWayPatch(last.Manifest, withoutStatus(desired), live); s.patch == nil {
+		if s.patch, err = threeWayPatch(last.Manifest, s.content, live); s.patch == nil {
 			s.verb = leave
 		}
 	}
 	return s, err
-}
-
-func withoutStatus(obj *unstructured.Unstructured) map[string]any {
-	content := obj.DeepCopy().Object
-	delete(content, "status")
-	return content
 }
 
 // fingerprint sums up the fields of live that content sets. Comparing it with what the server
@@ -132,6 +129,7 @@ func threeWayPatch(last json.RawMessage, desired map[string]any, live *unstructu
 			return nil, err
 		}
 	}
+	desired = runtime.DeepCopyJSON(desired)
 	for _, field := range []string{"labels", "annotations"} {
 		keepOthersEntries(previous, desired, "metadata", field)
 	}

@@ -70,24 +70,23 @@ func (e *Engine) place(ctx context.Context, t *target, m workv1.Manifest) (err e
 }
 
 // kindOrder is OCM's: what others need comes first. Other kinds follow these.
-var kindOrder = [][]string{
-	{"PriorityClass", "Namespace", "CustomResourceDefinition", "StorageClass", "PersistentVolume", "PodSecurityPolicy"},
-	{"ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding"},
-	{"NetworkPolicy", "ResourceQuota", "LimitRange", "PodDisruptionBudget", "ServiceAccount"},
-	{"Secret", "ConfigMap", "PersistentVolumeClaim"},
-	{"Service"},
-	{"DaemonSet", "Pod", "ReplicationController", "ReplicaSet", "Deployment", "HorizontalPodAutoscaler", "StatefulSet", "Job", "CronJob"},
-	{"APIService", "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"},
+var kindOrder = []string{
+	"PriorityClass", "Namespace", "CustomResourceDefinition", "StorageClass", "PersistentVolume", "PodSecurityPolicy",
+	"ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding",
+	"NetworkPolicy", "ResourceQuota", "LimitRange", "PodDisruptionBudget", "ServiceAccount",
+	"Secret", "ConfigMap", "PersistentVolumeClaim",
+	"Service",
+	"DaemonSet", "Pod", "ReplicationController", "ReplicaSet", "Deployment", "HorizontalPodAutoscaler", "StatefulSet", "Job", "CronJob",
+	"APIService", "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding",
 }
 
 // inApplyOrder returns the targets that have not failed yet.
 func inApplyOrder(targets []*target) []*target {
-	kinds := slices.Concat(kindOrder...)
 	rank := func(t *target) int {
-		if i := slices.Index(kinds, t.Meta.Kind); i >= 0 {
+		if i := slices.Index(kindOrder, t.Meta.Kind); i >= 0 {
 			return i
 		}
-		return len(kinds)
+		return len(kindOrder)
 	}
 	ordered := slices.DeleteFunc(slices.Clone(targets), func(t *target) bool { return t.Action == Failed })
 	slices.SortStableFunc(ordered, func(a, b *target) int { return cmp.Compare(rank(a), rank(b)) })
