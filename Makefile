@@ -35,8 +35,9 @@ test: tools ## Run every test, with the race detector
 bench: tools ## Compare "hub apply --wait" with a direct write to the API server
 	go test -run '^$$' -bench . -benchtime 200x ./test/e2e
 
+# A cache shared between checkouts returns findings under another checkout's paths, which no exclusion matches.
 lint: $(GOLANGCI_LINT) ## Run golangci-lint
-	.tools/golangci-lint/bin/golangci-lint run
+	GOLANGCI_LINT_CACHE="$$PWD/.tools/golangci-lint/cache" .tools/golangci-lint/bin/golangci-lint run
 
 # KUBEBUILDER_ASSETS often lacks kube-controller-manager, which the tests need and only conda-forge has.
 tools: control-plane $(if $(CONDA),$(MOSQUITTO) $(shell test -x "$$KUBEBUILDER_ASSETS/kube-controller-manager" || echo $(KUBERNETES))) ## Install the servers that the tests run into .tools
