@@ -22,14 +22,13 @@ rules:
 `
 )
 
-// writes returns every request of a user that was not a read, as "VERB URI", whether or
-// not it changed anything.
-func (c *ControlPlane) writes(user User) ([]string, error) {
+// requests returns a user's requests, but for those with the given verbs, as "VERB URI".
+func (c *ControlPlane) requests(user User, except ...string) ([]string, error) {
 	log, err := os.ReadFile(c.file(auditLogFile))
 	if err != nil {
 		return nil, err
 	}
-	var writes []string
+	var requests []string
 	for line := range bytes.Lines(log[:bytes.LastIndexByte(log, '\n')+1]) {
 		var event struct {
 			Verb       string `json:"verb"`
@@ -41,9 +40,9 @@ func (c *ControlPlane) writes(user User) ([]string, error) {
 		if err := json.Unmarshal(line, &event); err != nil {
 			return nil, err
 		}
-		if event.User.Username == user.Name && !slices.Contains([]string{"get", "list", "watch"}, event.Verb) {
-			writes = append(writes, event.Verb+" "+event.RequestURI)
+		if event.User.Username == user.Name && !slices.Contains(except, event.Verb) {
+			requests = append(requests, event.Verb+" "+event.RequestURI)
 		}
 	}
-	return writes, nil
+	return requests, nil
 }

@@ -137,7 +137,7 @@ func (c *ControlPlane) NewUser(name string) (User, error) {
 	if user.Config, err = clientcmd.NewDefaultClientConfig(kubeconfig, nil).ClientConfig(); err != nil {
 		return User{}, err
 	}
-	user.Config.QPS = -1
+	user.Config.QPS, user.Config.WarningHandler = -1, rest.NoWarnings{}
 	return user, clientcmd.WriteToFile(kubeconfig, user.Kubeconfig)
 }
 

@@ -2,7 +2,10 @@ package testenv
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -20,14 +23,21 @@ import (
 
 // Resources that tests read and write.
 var (
-	ConfigMaps  = schema.GroupVersionResource{Version: "v1", Resource: "configmaps"}
-	Secrets     = schema.GroupVersionResource{Version: "v1", Resource: "secrets"}
-	Services    = schema.GroupVersionResource{Version: "v1", Resource: "services"}
-	Namespaces  = schema.GroupVersionResource{Version: "v1", Resource: "namespaces"}
-	Pods        = schema.GroupVersionResource{Version: "v1", Resource: "pods"}
-	Deployments = schema.GroupVersionResource{Group: "apps", Version: "v1", Resource: "deployments"}
-	Records     = schema.GroupVersionResource{Group: "work.open-cluster-management.io", Version: "v1", Resource: "appliedmanifestworks"}
-	CRDs        = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
+	ConfigMaps     = schema.GroupVersionResource{Version: "v1", Resource: "configmaps"}
+	Secrets        = schema.GroupVersionResource{Version: "v1", Resource: "secrets"}
+	Services       = schema.GroupVersionResource{Version: "v1", Resource: "services"}
+	Namespaces     = schema.GroupVersionResource{Version: "v1", Resource: "namespaces"}
+	Pods           = schema.GroupVersionResource{Version: "v1", Resource: "pods"}
+	Deployments    = schema.GroupVersionResource{Group: "apps", Version: "v1", Resource: "deployments"}
+	Records        = schema.GroupVersionResource{Group: "work.open-cluster-management.io", Version: "v1", Resource: "appliedmanifestworks"}
+	CRDs           = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
+	Jobs           = schema.GroupVersionResource{Group: "batch", Version: "v1", Resource: "jobs"}
+	Roles          = schema.GroupVersionResource{Group: "rbac.authorization.k8s.io", Version: "v1", Resource: "roles"}
+	RoleBindings   = Roles.GroupVersion().WithResource("rolebindings")
+	ClusterRoles   = Roles.GroupVersion().WithResource("clusterroles")
+	StorageClasses = schema.GroupVersionResource{Group: "storage.k8s.io", Version: "v1", Resource: "storageclasses"}
+	Webhooks       = schema.GroupVersionResource{Group: "admissionregistration.k8s.io", Version: "v1", Resource: "validatingwebhookconfigurations"}
+	APIServices    = schema.GroupVersionResource{Group: "apiregistration.k8s.io", Version: "v1", Resource: "apiservices"}
 )
 
 var sandboxes atomic.Int32
@@ -57,7 +67,7 @@ func (c *ControlPlane) Sandbox(tb testing.TB) *Sandbox {
 
 // Client reaches a resource in the sandbox's namespace, if it has one.
 func (s *Sandbox) Client(resource schema.GroupVersionResource) dynamic.ResourceInterface {
-	if resource == Namespaces || resource == Records || resource == CRDs {
+	if slices.Contains([]schema.GroupVersionResource{Namespaces, Records, CRDs, ClusterRoles, StorageClasses, Webhooks, APIServices}, resource) {
 		return s.admin.Resource(resource)
 	}
 	return s.admin.Resource(resource).Namespace(s.Name)
@@ -77,8 +87,36 @@ func (s *Sandbox) Create(resource schema.GroupVersionResource, manifest string) 
 // Patch sends a merge patch.
 func (s *Sandbox) Patch(resource schema.GroupVersionResource, name, patch string, subresources ...string) {
 	s.tb.Helper()
-	_, err := s.Client(resource).Patch(context.Background(), name, types.MergePatchType, []byte(patch), metav1.PatchOptions{FieldManager: adminUser}, subresources...)
+	s.PatchAs(adminUser, resource, name, patch, subresources...)
+}
+
+// PatchAs sends a merge patch, given as YAML, under a field manager.
+func (s *Sandbox) PatchAs(manager string, resource schema.GroupVersionResource, name, patch string, subresources ...string) {
+	s.tb.Helper()
+	_, err := s.Client(resource).Patch(context.Background(), name, types.MergePatchType, fixture.Parse[json.RawMessage](patch),
+		metav1.PatchOptions{FieldManager: manager}, subresources...)
 	require.NoError(s.tb, err)
+}
+
+// Edit changes an object with a JSON patch, given as YAML.
+func (s *Sandbox) Edit(resource schema.GroupVersionResource, name, operations string) {
+	s.tb.Helper()
+	_, err := s.Client(resource).Patch(context.Background(), name, types.JSONPatchType, fixture.Parse[json.RawMessage](operations), metav1.PatchOptions{FieldManager: adminUser})
+	require.NoError(s.tb, err)
+}
+
+// ApplyAs sends a forced server-side apply.
+func (s *Sandbox) ApplyAs(manager string, resource schema.GroupVersionResource, manifest string) {
+	s.tb.Helper()
+	object := fixture.Object(manifest)
+	_, err := s.Client(resource).Apply(context.Background(), object.GetName(), object, metav1.ApplyOptions{FieldManager: manager, Force: true})
+	require.NoError(s.tb, err)
+}
+
+// Manifest returns an object of a kind, such as "apps/v1 Deployment", in the sandbox's namespace. Body has its other fields.
+func (s *Sandbox) Manifest(kind, name, body string) string {
+	apiVersion, kind, _ := strings.Cut(kind, " ")
+	return fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {namespace: %s, name: %s}, %s}", apiVersion, kind, s.Name, name, body)
 }
 
 // Delete removes an object.
@@ -98,12 +136,20 @@ func (s *Sandbox) Get(resource schema.GroupVersionResource, name string) *unstru
 	return object
 }
 
-// Field returns the value at a dotted path of an object that must exist, or nil.
+// Field returns the value at a dotted path, such as "spec.ports.0.port", of an object that must exist, or nil.
 func (s *Sandbox) Field(resource schema.GroupVersionResource, name, path string) any {
 	s.tb.Helper()
 	object := s.Get(resource, name)
 	require.NotNil(s.tb, object, "%s %s", resource.Resource, name)
-	value, _, _ := unstructured.NestedFieldNoCopy(object.Object, strings.Split(path, ".")...)
+	var value any = object.Object
+	for step := range strings.SplitSeq(path, ".") {
+		fields, _ := value.(map[string]any)
+		items, _ := value.([]any)
+		value = fields[step]
+		if i, err := strconv.Atoi(step); err == nil && i < len(items) {
+			value = items[i]
+		}
+	}
 	return value
 }
 
@@ -119,10 +165,13 @@ func (s *Sandbox) Values() map[string]string {
 	return values
 }
 
-// Writes returns every request of the sandbox's user that was not a read.
-func (s *Sandbox) Writes() []string {
+// Writes returns every request of the sandbox's user that was not a read, whether or not it changed anything.
+func (s *Sandbox) Writes() []string { return s.Requests("get", "list", "watch") }
+
+// Requests returns every request of the sandbox's user, but for those with the given verbs.
+func (s *Sandbox) Requests(except ...string) []string {
 	s.tb.Helper()
-	writes, err := s.cluster.writes(s.User)
+	requests, err := s.cluster.requests(s.User, except...)
 	require.NoError(s.tb, err)
-	return writes
+	return requests
 }
