@@ -23,8 +23,12 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// refreshAfter limits how often a kind that is not served makes the client ask again.
-const refreshAfter = 100 * time.Millisecond
+const (
+	// refreshAfter limits how often a kind that is not served makes the client ask again.
+	refreshAfter = 100 * time.Millisecond
+	// discoveryTimeout is what an aggregated API that hangs costs those who need it.
+	discoveryTimeout = 10 * time.Second
+)
 
 // ErrNotServed means that the cluster has no such kind or resource, at least not yet.
 var ErrNotServed = errors.New("not served by the cluster")
@@ -41,6 +45,7 @@ func (r Ref) String() string {
 
 // Client reaches any kind of object on one cluster. It is safe for concurrent use.
 type Client struct {
+	config  *rest.Config
 	rest    *rest.RESTClient
 	dynamic dynamic.Interface
 
@@ -52,6 +57,8 @@ type Client struct {
 type servedKinds struct {
 	byKind  map[string]metav1.APIResource
 	fetched time.Time
+	// err is kept too, so that many objects of a broken API wait for it once.
+	err error
 }
 
 // NewClient makes no request.
@@ -60,7 +67,14 @@ func NewClient(config *rest.Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{rest: client, dynamic: dynamic.New(client), served: map[schema.GroupVersion]servedKinds{}}, nil
+	return &Client{config: rest.CopyConfig(config), rest: client, dynamic: dynamic.New(client), served: map[schema.GroupVersion]servedKinds{}}, nil
+}
+
+// As returns a client that impersonates a user.
+func (c *Client) As(user string) (*Client, error) {
+	config := rest.CopyConfig(c.config)
+	config.Impersonate = rest.ImpersonationConfig{UserName: user}
+	return NewClient(config)
 }
 
 // For returns the client for an object's resource and namespace.
@@ -77,21 +91,27 @@ func (c *Client) Resolve(ctx context.Context, gvk schema.GroupVersionKind, names
 	c.mu.Unlock()
 	resource, known := served.byKind[gvk.Kind]
 	if !known && time.Since(served.fetched) > refreshAfter {
-		var err error
-		if served, err = c.fetch(ctx, gvk.GroupVersion()); err != nil {
-			return Ref{}, err
-		}
+		served = c.fetch(ctx, gvk.GroupVersion())
 		resource, known = served.byKind[gvk.Kind]
 	}
 	switch {
+	case !known && served.err != nil:
+		return Ref{}, served.err
 	case !known:
-		return Ref{}, fmt.Errorf("kind %s in %s is %w; check its spelling, or install its CRD", gvk.Kind, gvk.GroupVersion(), ErrNotServed)
+		return Ref{}, fmt.Errorf("kind %s in %s is %w; check its spelling and version, or install its CRD", gvk.Kind, gvk.GroupVersion(), ErrNotServed)
 	case !resource.Namespaced:
 		namespace = ""
 	case namespace == "":
 		namespace = metav1.NamespaceDefault
 	}
 	return Ref{gvk.GroupVersion().WithResource(resource.Name), namespace, name}, nil
+}
+
+// Forget makes the next Resolve ask the cluster about an API version again.
+func (c *Client) Forget(gv schema.GroupVersion) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.served, gv)
 }
 
 // Relocate returns the same object under a version that the cluster serves now.
@@ -105,9 +125,9 @@ func (c *Client) Relocate(ctx context.Context, ref Ref) (Ref, error) {
 	}
 	for _, version := range group.Versions {
 		ref.Version = version.Version
-		served, err := c.fetch(ctx, ref.GroupVersion())
-		if err != nil {
-			return Ref{}, err
+		served := c.fetch(ctx, ref.GroupVersion())
+		if served.err != nil {
+			return Ref{}, served.err
 		}
 		for _, resource := range served.byKind {
 			if resource.Name == ref.Resource {
@@ -118,17 +138,23 @@ func (c *Client) Relocate(ctx context.Context, ref Ref) (Ref, error) {
 	return Ref{}, fmt.Errorf("%s is %w", ref.GroupResource(), ErrNotServed)
 }
 
-func (c *Client) fetch(ctx context.Context, gv schema.GroupVersion) (servedKinds, error) {
-	served, err, _ := c.fetching.Do(gv.String(), func() (any, error) {
-		root := "/apis/"
-		if gv.Group == "" {
-			root = "/api/"
-		}
+// OpenAPI returns the OpenAPI 3 document of one API version.
+func (c *Client) OpenAPI(ctx context.Context, gv schema.GroupVersion) ([]byte, error) {
+	return c.document(ctx, "/openapi/v3"+pathOf(gv))
+}
+
+func pathOf(gv schema.GroupVersion) string {
+	if gv.Group == "" {
+		return "/api/" + gv.Version
+	}
+	return "/apis/" + gv.String()
+}
+
+func (c *Client) fetch(ctx context.Context, gv schema.GroupVersion) servedKinds {
+	answer := c.fetching.DoChan(gv.String(), func() (any, error) {
 		var list metav1.APIResourceList
-		if err := c.discover(ctx, root+gv.String(), &list); err != nil {
-			return servedKinds{}, err
-		}
-		served := servedKinds{byKind: map[string]metav1.APIResource{}, fetched: time.Now()}
+		err := c.discover(context.WithoutCancel(ctx), pathOf(gv), &list) // Other callers share the answer.
+		served := servedKinds{byKind: map[string]metav1.APIResource{}, fetched: time.Now(), err: err}
 		for _, resource := range list.APIResources {
 			if isSubresource := strings.Contains(resource.Name, "/"); !isSubresource {
 				served.byKind[resource.Kind] = resource
@@ -136,15 +162,23 @@ func (c *Client) fetch(ctx context.Context, gv schema.GroupVersion) (servedKinds
 		}
 		c.mu.Lock()
 		defer c.mu.Unlock()
+		if err != nil {
+			served.byKind = c.served[gv].byKind
+		}
 		c.served[gv] = served
 		return served, nil
 	})
-	return served.(servedKinds), err
+	select {
+	case result := <-answer:
+		return result.Val.(servedKinds)
+	case <-ctx.Done():
+		return servedKinds{err: ctx.Err()}
+	}
 }
 
 // discover leaves the document as it is if the cluster has none at that path.
 func (c *Client) discover(ctx context.Context, path string, document any) error {
-	body, err := c.rest.Get().AbsPath(path).SetHeader("Accept", "application/json").DoRaw(ctx)
+	body, err := c.document(ctx, path)
 	if apierrors.IsNotFound(err) {
 		return nil
 	}
@@ -155,4 +189,10 @@ func (c *Client) discover(ctx context.Context, path string, document any) error 
 		return fmt.Errorf("discover %s: %w", path, err)
 	}
 	return nil
+}
+
+func (c *Client) document(ctx context.Context, path string) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, discoveryTimeout)
+	defer cancel()
+	return c.rest.Get().AbsPath(path).SetHeader("Accept", "application/json").DoRaw(ctx)
 }

@@ -4,10 +4,12 @@ import (
 	"context"
 	"fmt"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 )
 
@@ -45,12 +47,24 @@ func (s *sharedWatch[Owner]) run(ctx context.Context, scope Ref) {
 	client := s.watcher.client.For(scope)
 	source := &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			return client.List(ctx, options)
+			list, err := client.List(ctx, options)
+			return list, s.noteUnserved(err)
 		},
-		WatchFuncWithContext: client.Watch,
+		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			events, err := client.Watch(ctx, options)
+			return events, s.noteUnserved(err)
+		},
 	}
 	options := cache.ReflectorOptions{Name: scope.String(), TypeDescription: scope.GroupResource().String()}
 	cache.NewReflectorWithOptions(source, &unstructured.Unstructured{}, s, options).RunWithContext(ctx)
+}
+
+// noteUnserved takes every object for gone if their CRD is, or no longer has this version.
+func (s *sharedWatch[Owner]) noteUnserved(err error) error {
+	if apierrors.IsNotFound(err) {
+		_ = s.Replace(nil, "")
+	}
+	return err
 }
 
 func (s *sharedWatch[Owner]) Add(item any) error    { return s.event(item, true) }
