@@ -4,7 +4,6 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -39,7 +38,6 @@ func (e *Engine) recordsServed(ctx context.Context) (bool, error) {
 }
 
 func (e *Engine) installCRD(ctx context.Context) error {
-	const checkEvery = 25 * time.Millisecond
 	crd := &unstructured.Unstructured{}
 	if err := yaml.Unmarshal(recordCRD, crd); err != nil {
 		return err
@@ -48,7 +46,7 @@ func (e *Engine) installCRD(ctx context.Context) error {
 	_, err := e.client.For(ref).Create(ctx, crd, metav1.CreateOptions{FieldManager: workv1.DefaultFieldManager})
 	if err == nil || apierrors.IsAlreadyExists(err) {
 		// There is nothing to watch: the server serves a CRD some time after it calls it established.
-		err = wait.PollUntilContextTimeout(ctx, checkEvery, objectTimeout, true, e.recordsServed)
+		err = wait.PollUntilContextTimeout(ctx, crdCheckEvery, objectTimeout, true, e.recordsServed)
 	}
 	if err != nil {
 		return fmt.Errorf("install the AppliedManifestWork CRD: %w", err)

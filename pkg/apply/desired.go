@@ -1,9 +1,7 @@
 package apply
 
 import (
-	"encoding/base64"
-	"errors"
-	"fmt"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -16,86 +14,126 @@ var serverMetadata = []string{
 	"creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds",
 }
 
-// desiredState returns a copy of a manifest that is fit to send.
-func desiredState(manifest *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+func kindOf(obj *unstructured.Unstructured) schema.GroupKind {
+	return obj.GroupVersionKind().GroupKind()
+}
+
+// desiredState returns a copy of a manifest that says what its author means, in a form that the strategy can send.
+func desiredState(manifest *unstructured.Unstructured, namespace string, s strategy) (*unstructured.Unstructured, error) {
 	desired := manifest.DeepCopy()
+	desired.SetNamespace(namespace)
 	for _, field := range serverMetadata {
 		unstructured.RemoveNestedField(desired.Object, "metadata", field)
 	}
 	dropNullTimestamps(desired.Object)
+	dropPlaceholders(desired)
+
+	// As in OCM, a manifest's owners count only in a server-side apply. An exported record is never one.
+	owners := slices.DeleteFunc(desired.GetOwnerReferences(), isRecordReference)
+	if s.isServerSide() {
+		dropShadowedVariables(desired.Object)
+	} else {
+		owners = nil
+		nullDashedKeys(desired)
+	}
+	if desired.SetOwnerReferences(nil); len(owners) > 0 {
+		desired.SetOwnerReferences(owners)
+	}
 	if isSecret(desired) {
-		return desired, foldStringData(desired)
+		if err := foldStringData(desired); err != nil {
+			return nil, manifestError{err}
+		}
 	}
 	return desired, nil
 }
 
-// dropNullTimestamps removes what generators write into templates, and which would
-// raise the object's generation at every apply.
-func dropNullTimestamps(node any) {
+// eachMap visits node and every map within it.
+func eachMap(node any, visit func(map[string]any)) {
 	switch node := node.(type) {
 	case []any:
 		for _, item := range node {
-			dropNullTimestamps(item)
+			eachMap(item, visit)
 		}
 	case map[string]any:
-		if metadata, ok := node["metadata"].(map[string]any); ok && metadata["creationTimestamp"] == nil {
+		visit(node)
+		for _, child := range node {
+			eachMap(child, visit)
+		}
+	}
+}
+
+// mapsIn returns the items of a list that are maps.
+func mapsIn(list any) (found []map[string]any) {
+	items, _ := list.([]any)
+	for _, item := range items {
+		if fields, isMap := item.(map[string]any); isMap {
+			found = append(found, fields)
+		}
+	}
+	return found
+}
+
+// mapAt returns nil if there is no map at the path.
+func mapAt(object map[string]any, path ...string) map[string]any {
+	for _, key := range path {
+		object, _ = object[key].(map[string]any)
+	}
+	return object
+}
+
+// dropNullTimestamps removes what generators write into templates, and which would
+// raise the object's generation at every apply.
+func dropNullTimestamps(object map[string]any) {
+	eachMap(object, func(node map[string]any) {
+		if metadata := mapAt(node, "metadata"); metadata["creationTimestamp"] == nil {
 			delete(metadata, "creationTimestamp")
 		}
-		for _, child := range node {
-			dropNullTimestamps(child)
+	})
+}
+
+// nullDashedKeys turns OCM's "key-", which removes a label or an annotation, into a null.
+func nullDashedKeys(desired *unstructured.Unstructured) {
+	for _, field := range []string{"labels", "annotations"} {
+		entries := mapAt(desired.Object, "metadata", field)
+		for key := range entries {
+			if bare, isDashed := strings.CutSuffix(key, "-"); isDashed {
+				delete(entries, key)
+				entries[bare] = nil
+			}
 		}
 	}
 }
 
-func isSecret(obj *unstructured.Unstructured) bool {
-	return obj.GroupVersionKind().GroupKind() == schema.GroupKind{Kind: "Secret"}
+// dropShadowedVariables removes an environment variable that its container sets again.
+// kubectl lets the later one win, but a server-side apply refuses both. One that is
+// read in between stays, and the server's refusal names it.
+func dropShadowedVariables(object map[string]any) {
+	eachMap(object, func(podSpec map[string]any) {
+		for _, container := range slices.Concat(mapsIn(podSpec["containers"]), mapsIn(podSpec["initContainers"])) {
+			all, _ := container["env"].([]any)
+			variables := mapsIn(all)
+			var kept []any
+			for i, variable := range variables {
+				if !isShadowed(variable, variables[i+1:]) {
+					kept = append(kept, variable)
+				}
+			}
+			if len(variables) == len(all) && len(kept) < len(all) {
+				container["env"] = kept
+			}
+		}
+	})
 }
 
-// foldStringData moves stringData into data, where, as on the server, it wins. Left to
-// the server, a key that is dropped from it would stay in the Secret.
-func foldStringData(secret *unstructured.Unstructured) error {
-	data := map[string]any{}
-	for _, field := range []string{"data", "stringData"} {
-		entries, isMap := secret.Object[field].(map[string]any)
-		if !isMap && secret.Object[field] != nil {
-			return fmt.Errorf("%s must be a map of strings", field)
+func isShadowed(variable map[string]any, later []map[string]any) bool {
+	name, isNamed := variable["name"].(string)
+	for _, next := range later {
+		if value, _ := next["value"].(string); !isNamed || strings.Contains(value, "$("+name+")") {
+			return false
 		}
-		for key, value := range entries {
-			text, isString := value.(string)
-			if !isString && value != nil {
-				return fmt.Errorf("%s[%s] must be a string; put the value in quotes", field, key)
-			}
-			if field == "stringData" {
-				text = base64.StdEncoding.EncodeToString([]byte(text))
-			} else if _, err := base64.StdEncoding.DecodeString(text); err != nil {
-				return fmt.Errorf("data[%s] is not base64; use stringData for plain text", key)
-			}
-			data[key] = text
+		if next["name"] == name {
+			return true
 		}
 	}
-	delete(secret.Object, "stringData")
-	secret.Object["data"] = data
-	return nil
-}
-
-// hideSecretData keeps the values of the given Secrets out of an error, since the server
-// quotes whole objects in some and errors end up in statuses and logs.
-func hideSecretData(err error, objects ...*unstructured.Unstructured) error {
-	const shortest = 4
-	text := err.Error()
-	for _, obj := range objects {
-		if obj == nil || !isSecret(obj) {
-			continue
-		}
-		data, _ := obj.Object["data"].(map[string]any)
-		for _, value := range data {
-			if encoded, _ := value.(string); len(encoded) >= shortest {
-				text = strings.ReplaceAll(text, encoded, "(hidden)")
-			}
-		}
-	}
-	if text == err.Error() {
-		return err
-	}
-	return errors.New(text)
+	return false
 }

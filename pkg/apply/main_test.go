@@ -1,14 +1,15 @@
 package apply_test
 
 import (
-	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"os"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/spokewire/spokewire/pkg/apply"
 	"github.com/spokewire/spokewire/pkg/bundle"
@@ -89,43 +90,55 @@ func (b *testBundle) delete() apply.Result {
 	return result
 }
 
-// strategy returns the options that give every kind in these tests one strategy.
-func strategy(fields string) string {
-	options := "manifestConfigs:"
-	for _, resource := range []string{"resource: configmaps", "resource: secrets", "resource: services", "group: apps, resource: deployments"} {
-		options += fmt.Sprintf("\n- {resourceIdentifier: {%s, namespace: '*', name: '*'}, updateStrategy: {%s}}", resource, fields)
+// fails runs a pass over a new version, and returns the error of its first manifest.
+func (b *testBundle) fails(options string, manifests ...string) error {
+	b.t.Helper()
+	err := b.apply(options, manifests...).Outcomes[0].Err
+	require.Error(b.t, err)
+	return err
+}
+
+// mustRest shows that another pass finds nothing to write.
+func (b *testBundle) mustRest() {
+	b.t.Helper()
+	before := len(b.Writes())
+	for _, outcome := range b.again().Outcomes {
+		require.NoError(b.t, outcome.Err)
+		assert.Equal(b.t, apply.Unchanged, outcome.Action, outcome.Meta.Kind)
 	}
-	return options
+	assert.Empty(b.t, b.Writes()[before:])
+}
+
+// mustRepair runs a pass that has to put back the bundle's first object, and then one that rests.
+func (b *testBundle) mustRepair() *apply.Drift {
+	b.t.Helper()
+	outcome := b.again().Outcomes[0]
+	require.NoError(b.t, outcome.Err)
+	require.NotNil(b.t, outcome.Drift)
+	b.mustRest()
+	return outcome.Drift
+}
+
+// managers returns the managedFields of the object "a" as "MANAGER OPERATION".
+func (b *testBundle) managers(resource schema.GroupVersionResource) (managers []string) {
+	for _, entry := range b.Get(resource, "a").GetManagedFields() {
+		managers = append(managers, entry.Manager+" "+string(entry.Operation))
+	}
+	return managers
+}
+
+// withOverridingStrategies is for those that undo any edit.
+func withOverridingStrategies(t *testing.T, test func(t *testing.T, b *testBundle, options string)) {
+	t.Helper()
+	t.Parallel()
+	t.Run("Update", func(t *testing.T) { test(t, newSpoke(t).bundle("shop"), "") })
+	t.Run("forced", func(t *testing.T) { test(t, newSpoke(t).bundle("shop"), fixture.ServerSide("force: true")) })
 }
 
 func withBothStrategies(t *testing.T, test func(t *testing.T, b *testBundle, options string)) {
 	t.Helper()
+	t.Parallel()
 	for _, name := range []string{"Update", "ServerSideApply"} {
-		t.Run(name, func(t *testing.T) { test(t, newSpoke(t).bundle("shop"), strategy("type: "+name)) })
+		t.Run(name, func(t *testing.T) { test(t, newSpoke(t).bundle("shop"), fixture.Strategy("type: "+name)) })
 	}
-}
-
-func ExampleEngine() {
-	ctx := context.Background()
-	client, err := kube.NewClient(cluster.Admin.Config)
-	if err != nil {
-		panic(err)
-	}
-	engine := apply.New(apply.Config{Client: client, Hub: "broker.example:8883"})
-	if err := engine.Prepare(ctx); err != nil {
-		panic(err)
-	}
-
-	spec := fixture.Spec("shop", 1, fixture.Work("", `{apiVersion: v1, kind: ConfigMap, metadata: {name: pages}}`))
-	var result apply.Result
-	for range 2 {
-		result, err = engine.Apply(ctx, spec, result.Memory)
-		fmt.Println(result.Outcomes[0].Action, err)
-	}
-	result, err = engine.Delete(ctx, spec)
-	fmt.Println(len(result.Terminating), err)
-	// Output:
-	// created <nil>
-	// unchanged <nil>
-	// 0 <nil>
 }

@@ -1,8 +1,9 @@
 package apply_test
 
 import (
-	"context"
+	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -169,25 +170,108 @@ type roundTripper func(*http.Request) (*http.Response, error)
 
 func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
-func TestAStopDuringAWriteLeavesNothingUnowned(t *testing.T) {
-	ctx, stop := context.WithCancel(t.Context())
-	defer stop()
-	b := newSpoke(t).bundle("shop").intercepted(func(config *rest.Config) {
+// crashAfter gives the bundle an engine that dies once the server has taken n of its writes.
+func (b *testBundle) crashAfter(n int) (crashed *bool) {
+	crashed = new(false)
+	b.intercepted(func(config *rest.Config) {
 		config.Wrap(func(next http.RoundTripper) http.RoundTripper {
 			return roundTripper(func(r *http.Request) (*http.Response, error) {
-				if r.Method == http.MethodPatch && strings.Contains(r.URL.Path, "/configmaps/") {
-					defer stop()
+				if *crashed {
+					return nil, io.ErrClosedPipe
 				}
-				return next.RoundTrip(r)
+				answer, err := next.RoundTrip(r)
+				if r.Method != http.MethodGet {
+					n--
+				}
+				if *crashed = n == 0; *crashed && err == nil {
+					return nil, errors.Join(io.ErrClosedPipe, answer.Body.Close())
+				}
+				return answer, err
 			})
 		})
 	})
-	work := fixture.Work(strategy("type: ServerSideApply"), b.ConfigMap("a", "1"), b.ConfigMap("b", "1"))
-	_, err := b.engine.Apply(ctx, fixture.Spec("shop", 1, work), apply.Memory{})
-	require.ErrorIs(t, err, context.Canceled)
-	require.Equal(t, map[string]string{"a": "1"}, b.Values())
+	return crashed
+}
+
+func TestACrashAfterAnyWriteLeavesNoOrphan(t *testing.T) {
+	withBothStrategies(t, func(t *testing.T, b *testBundle, options string) {
+		frozen := func(value string) string {
+			return b.Manifest("v1 ConfigMap", `frozen, annotations: {spokewire.io/recreate: "true"}`, "immutable: true, data: {value: "+value+"}")
+		}
+		for n, crashed := 1, true; crashed; n++ {
+			b.mustApply(options, b.ConfigMap("deleted", "1"), b.ConfigMap("pruned", "1"), frozen("one"))
+			b.Delete(testenv.ConfigMaps, "deleted")
+
+			// One object is new, one is created again, one is replaced and one is pruned.
+			didCrash := b.crashAfter(n)
+			next := fixture.Spec("shop", b.spec.Version+1, fixture.Work(options, b.ConfigMap("new", "1"), b.ConfigMap("deleted", "1"), frozen("two")))
+			_, _ = b.engine.Apply(t.Context(), next, apply.Memory{})
+			crashed = *didCrash
+			require.True(t, crashed || n > 8, "only %d writes", n)
+
+			b.intercepted(func(*rest.Config) {}).delete()
+			require.Empty(t, b.Values(), "after write %d", n)
+		}
+	})
+}
+
+func TestAnObjectThatAnotherBundleOrphansIsNotDeleted(t *testing.T) {
+	s := newSpoke(t)
+	owner := s.bundle("owner")
+	owner.mustApply("", s.ConfigMap("a", "1"))
+	s.bundle("keeper").mustApply(fixture.Orphan, s.ConfigMap("a", "1"))
+	owner.delete()
+	assert.Empty(t, s.Get(testenv.ConfigMaps, "a").GetOwnerReferences())
+}
+
+func TestABundleThatLeavesASharedObjectLeavesNoManagerBehind(t *testing.T) {
+	s := newSpoke(t)
+	staying, leaving := s.bundle("staying"), s.bundle("leaving")
+	staying.mustApply(fixture.ServerSide(""), s.ConfigMap("a", "1"))
+	leaving.mustApply(fixture.ServerSide("fieldManager: work-agent-b"), s.ConfigMap("a", "1"))
+	leaving.mustApply("", s.ConfigMap("b", "1"))
+	staying.mustApply(fixture.ServerSide(""), s.ConfigMap("a", "2"))
+}
+
+func TestOrphaningHoldsThoughTheApplyFailsAndCanBeWithdrawn(t *testing.T) {
+	b, options := newSpoke(t).bundle("shop"), fixture.ServerSide("")
+	b.mustApply(options, b.ConfigMap("a", "1"), b.ConfigMap("b", "1"))
+	b.Patch(testenv.ConfigMaps, "a", `data: {value: theirs}`)
+	require.Error(t, b.fails(options+"\n"+fixture.Orphan, b.ConfigMap("a", "2")))
+	assert.Equal(t, map[string]string{"a": "theirs", "b": "1"}, b.Values())
+	assert.Empty(t, b.Get(testenv.ConfigMaps, "a").GetOwnerReferences())
+
+	b.mustApply(options, b.ConfigMap("a", "theirs"))
 	b.delete()
-	assert.Empty(t, b.Values())
+	assert.Equal(t, map[string]string{"b": "1"}, b.Values())
+}
+
+func TestAnObjectInTwoAPIGroupsIsOneObject(t *testing.T) {
+	b := newSpoke(t).bundle("shop")
+	const both = `eventTime: "2026-03-01T12:00:00.000000Z", action: a, reason: a, type: Normal, reportingInstance: a, `
+	about := "{namespace: " + b.Name + "}"
+	b.mustApply("", b.Manifest("v1 Event", "a", both+"reportingComponent: example.com/a, involvedObject: "+about))
+	b.mustApply("", b.Manifest("events.k8s.io/v1 Event", "a", both+"reportingController: example.com/a, regarding: "+about))
+	b.mustRest()
+}
+
+func TestAManifestThatCannotBeReadPrunesNothing(t *testing.T) {
+	b := newSpoke(t).bundle("shop")
+	b.mustApply("", b.ConfigMap("a", "1"))
+	err := b.fails("", `{apiVersion: v1, kind: ConfigMap}`, b.ConfigMap("b", "1"))
+	require.ErrorContains(t, err, "metadata.name")
+	assert.False(t, apply.Retryable(err))
+	assert.Equal(t, map[string]string{"a": "1", "b": "1"}, b.Values())
+}
+
+func TestARecordThatSomeoneDeletesReleasesItsObjects(t *testing.T) {
+	b := newSpoke(t).bundle("shop")
+	b.mustApply("", b.ConfigMap("a", "1"))
+	before := b.Get(testenv.ConfigMaps, "a")
+	b.Delete(testenv.Records, b.recordName())
+	assert.Equal(t, apply.Created, b.again().Outcomes[0].Action)
+	assert.NotEqual(t, before.GetOwnerReferences(), b.Get(testenv.ConfigMaps, "a").GetOwnerReferences())
+	b.mustRest()
 }
 
 func TestADeleteWaitsForFinalizers(t *testing.T) {

@@ -2,18 +2,34 @@ package apply
 
 import (
 	"bytes"
-	"cmp"
-	"encoding/json"
-	"fmt"
-	"maps"
+	"errors"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
-	"k8s.io/apimachinery/pkg/util/jsonmergepatch"
 	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/spokewire/spokewire/pkg/apply/internal/merge"
 )
+
+// situation is all that the plan for one object depends on.
+type situation struct {
+	strategy strategy
+	desired  *unstructured.Unstructured
+	ignore   ignoreRules
+	// live is nil if the object does not exist.
+	live *unstructured.Unstructured
+	last lastApplied
+	// peers are the other bundles that have the object.
+	peers []claim
+	// owner is the bundle's record, which belongs on the object if owned is set.
+	owner metav1.OwnerReference
+	owned bool
+	// schema is nil until a plan has asked for it.
+	schema *merge.Schema
+}
+
+var errNeedsSchema = errors.New("the plan needs the object's schema")
 
 type verb int
 
@@ -24,138 +40,200 @@ const (
 	serverSideApply
 )
 
-// step is the one write that brings an object's content in line, if it needs any.
+// step is one write, or none.
 type step struct {
 	verb verb
-	// object is for create and serverSideApply, and patch for mergePatch.
-	object  *unstructured.Unstructured
-	patch   []byte
-	manager string
-	force   bool
-	// content is the part of the manifest that is kept in line.
-	content map[string]any
-	// applied is what to remember afterwards. It lacks the UID and the result, and is empty if there is nothing.
-	applied lastApplied
+	body map[string]any
+	// prepares means that the step only clears the way, and that another plan follows it.
+	prepares bool
+	// trial is an apply that must meet no other owner's field, or the step is not to be taken.
+	trial map[string]any
+	// whole is what to create in the object's place, should it have to be replaced.
+	whole map[string]any
+	drift *Drift
+
+	// remember is nil if the bundle has nothing of the object afterwards. If
+	// content is set, it still lacks the server's answer to that.
+	remember *lastApplied
+	content  map[string]any
+	// refusal fails the manifest once the step is taken.
+	refusal error
 }
 
-// plan decides what to do about one object. Live is nil if it does not exist.
-func plan(strategy workv1.UpdateStrategy, desired, live *unstructured.Unstructured, last lastApplied) (s step, err error) {
-	s = step{object: desired.DeepCopy(), manager: workv1.DefaultFieldManager}
-	switch strategy.Type {
-	case workv1.UpdateStrategyTypeReadOnly:
-		return s, nil
-	case workv1.UpdateStrategyTypeServerSideApply:
-		s.verb = serverSideApply
-		if options := strategy.ServerSideApply; options != nil {
-			if len(options.IgnoreFields) > 0 {
-				return s, fmt.Errorf("ignoreFields is %w; leave those fields out of the manifest instead", ErrUnsupported)
-			}
-			s.manager, s.force = cmp.Or(options.FieldManager, s.manager), options.Force
-		}
-	case workv1.UpdateStrategyTypeCreateOnly, workv1.UpdateStrategyTypeUpdate, "":
-		// As in OCM, a manifest's owners never count here, and its finalizers only at creation.
-		s.object.SetOwnerReferences(nil)
-		desired = s.object.DeepCopy()
-		desired.SetFinalizers(nil)
-		switch {
-		case live == nil:
-			s.verb = create
-		case strategy.Type == workv1.UpdateStrategyTypeCreateOnly:
-			return s, nil
-		default:
-			s.verb = mergePatch
-		}
-	default:
-		return s, fmt.Errorf("strategy %q is %w", strategy.Type, ErrUnsupported)
+// plan decides what to do next about one object. It asks for the schema only if the
+// object may need a change, so most passes do without.
+func plan(s situation) (step, error) {
+	switch {
+	case s.live != nil && !s.owned && isOwnedBy(s.live, s.owner):
+		// Letting go comes first, so that it holds even if the next write fails.
+		letGo := s.keepOwnerInStep(nil)
+		letGo.prepares = true
+		return letGo, nil
+	case s.strategy.isReadOnly():
+		return step{}, nil
+	case s.live == nil:
+		return s.planCreation()
+	case s.strategy.kind == workv1.UpdateStrategyTypeCreateOnly:
+		last := s.lastOfLive()
+		last.UID, last.Strategy, last.Ignoring, last.Yields = string(s.live.GetUID()), s.strategy, ignoring{}, false
+		return s.keepOwnerInStep(&last), nil
 	}
 
-	s.content = maps.Clone(desired.Object)
-	delete(s.content, "status")
-	s.applied.Strategy = fmt.Sprintf("%s/%s/%t", strategy.Type, s.manager, s.force)
-	if s.applied.Manifest, err = json.Marshal(s.content); err != nil || live == nil {
-		return s, err
+	c := s.compare()
+	if c.settled && len(c.differing) == 0 && !s.last.Yields {
+		return s.keepOwnerInStep(&s.last), nil
 	}
-	if last.UID != string(live.GetUID()) {
-		last = lastApplied{}
+	if s.schema == nil {
+		return step{}, errNeedsSchema
 	}
-	if last.Strategy == s.applied.Strategy && bytes.Equal(last.Manifest, s.applied.Manifest) && last.Result == fingerprint(live, s.content) {
-		s.verb = leave
-	} else if s.verb == mergePatch {
-		if s.patch, err = threeWayPatch(last.Manifest, s.content, live); s.patch == nil {
-			s.verb = leave
-		}
+	if conflict := s.conflictWithPeers(); conflict != nil {
+		return s.yield(conflict), nil
 	}
-	return s, err
+	next := step{remember: new(s.request()), content: s.content(), whole: s.asNew(c.effective), drift: c.drift}
+	if s.strategy.isServerSide() {
+		return s.planApply(next, c)
+	}
+	return s.planUpdate(next, c), nil
 }
 
-// fingerprint sums up the fields of live that content sets. Comparing it with what the server
-// last answered, rather than with the manifest, keeps defaults and rewritten values, such as
-// 0.5 as "500m", from counting as a change.
-func fingerprint(live *unstructured.Unstructured, content map[string]any) string {
-	encoded, _ := json.Marshal(project(live.Object, content)) // It was decoded from JSON.
-	return hexSHA256(encoded)
+// content is the part of the manifest that is kept in line. As in OCM, finalizers count only at creation, or in an apply.
+func (s situation) content() map[string]any {
+	if s.strategy.isServerSide() || mapAt(s.desired.Object, "metadata")["finalizers"] == nil {
+		return s.desired.Object
+	}
+	content := s.desired.DeepCopy()
+	content.SetFinalizers(nil)
+	return content.Object
 }
 
-// project returns the part of live that lies under the keys of shape.
-func project(live, shape any) any {
-	switch live := live.(type) {
-	case map[string]any:
-		if keys, isMap := shape.(map[string]any); isMap {
-			fields := make(map[string]any, len(keys))
-			for key, value := range keys {
-				if value != nil {
-					fields[key] = project(live[key], value)
-				}
-			}
-			return fields
-		}
-	case []any:
-		shapes, _ := shape.([]any)
-		items := slices.Clone(live)
-		for i := range min(len(items), len(shapes)) {
-			items[i] = project(items[i], shapes[i])
-		}
-		return items
-	}
-	return live
+// request is what the bundle asks of the object now.
+func (s situation) request() lastApplied {
+	return lastApplied{Strategy: s.strategy, Manifest: encode(s.content()), Ignoring: s.ignore.ignoring}
 }
 
-// threeWayPatch returns a JSON merge patch that sets what desired has and removes what
-// only last had, or nil if there is nothing to do. Lists are replaced whole.
-func threeWayPatch(last json.RawMessage, desired map[string]any, live *unstructured.Unstructured) ([]byte, error) {
-	var previous map[string]any
-	if last != nil {
-		if err := utiljson.Unmarshal(last, &previous); err != nil {
-			return nil, err
-		}
+// lastOfLive is empty if the memory is of an earlier object of that name.
+func (s situation) lastOfLive() lastApplied {
+	if s.last.UID != string(s.live.GetUID()) {
+		return lastApplied{}
 	}
-	desired = runtime.DeepCopyJSON(desired)
-	for _, field := range []string{"labels", "annotations"} {
-		keepOthersEntries(previous, desired, "metadata", field)
-	}
-	modified, err := json.Marshal(desired)
-	if err != nil {
-		return nil, err
-	}
-	current, err := json.Marshal(live.Object)
-	if err != nil {
-		return nil, err
-	}
-	patch, err := jsonmergepatch.CreateThreeWayJSONMergePatch(last, modified, current)
-	if err != nil || string(patch) == "{}" {
-		return nil, err
-	}
-	return patch, nil
+	return s.last
 }
 
-// keepOthersEntries turns the loss of a whole map into the loss of our own entries in it.
-func keepOthersEntries(previous, desired map[string]any, path ...string) {
-	now, _, _ := unstructured.NestedFieldNoCopy(desired, path...)
-	if now != nil {
-		return
+func (s situation) planCreation() (step, error) {
+	request := s.request()
+	isRepeat := bytes.Equal(request.Manifest, s.last.Manifest)
+	if isRepeat && expires(s.desired) {
+		return step{remember: &s.last}, nil
 	}
-	unstructured.RemoveNestedField(desired, path...)
-	if before, _, _ := unstructured.NestedFieldNoCopy(previous, path...); before != nil {
-		_ = unstructured.SetNestedMap(desired, map[string]any{}, path...) // The parent is a map: the manifest has a name.
+	if s.schema == nil && (len(s.peers) > 0 || (s.strategy.isServerSide() && merge.HasNull(s.desired.Object))) {
+		return step{}, errNeedsSchema
 	}
+	if conflict := s.conflictWithPeers(); conflict != nil {
+		return s.yield(conflict), nil
+	}
+	next := step{verb: create, body: s.asNew(s.desired.Object), remember: &request, content: s.content()}
+	if s.strategy.isServerSide() {
+		next.verb = serverSideApply
+	}
+	if isRepeat {
+		next.drift = &Drift{Deleted: true}
+	}
+	return next, nil
+}
+
+// asNew returns the body that creates the object with this content, and with its owners in the same write.
+func (s situation) asNew(content map[string]any) map[string]any {
+	object := (&unstructured.Unstructured{Object: content}).DeepCopy()
+	owners := object.GetOwnerReferences()
+	if s.live != nil {
+		owners = append(owners, otherRecords(s.live, s.owner)...)
+		if isDefault := s.schema.Get(s.live.Object, defaultClassPath); isDefault != nil && s.schema.Get(content, defaultClassPath) == nil {
+			s.schema.Set(object.Object, defaultClassPath, isDefault, nil)
+		}
+	}
+	if s.owned {
+		owners = append(owners, s.owner)
+	}
+	if len(owners) > 0 {
+		object.SetOwnerReferences(owners)
+	}
+	if !s.strategy.isServerSide() {
+		object.SetFinalizers(s.desired.GetFinalizers())
+		return merge.WithoutNulls(object.Object)
+	}
+	if s.ignore.Hash != "" {
+		annotate(object.Object, hashAnnotation, s.ignore.Hash)
+	}
+	return s.schema.WithoutVoidNulls(object.Object)
+}
+
+func (s situation) planUpdate(next step, c comparison) step {
+	last := &unstructured.Unstructured{Object: decode(s.lastOfLive().Manifest)}
+	dropPlaceholders(last) // An earlier release remembered them, and they are not ours to remove.
+	merged := (&unstructured.Unstructured{Object: s.schema.ThreeWay(last.Object, c.effective, s.live.Object)}).DeepCopy()
+	if s.owned && !isOwnedBy(s.live, s.owner) {
+		merged.SetOwnerReferences(append(otherOwners(s.live, s.owner), s.owner))
+	}
+	if patch := merge.Patch(s.live.Object, merged.Object); len(patch) > 0 {
+		next.verb, next.body = mergePatch, guard(patch, s.live)
+	}
+	return next
+}
+
+// keepOwnerInStep leaves the content alone, and adds or removes the record's reference if that is due.
+func (s situation) keepOwnerInStep(remember *lastApplied) step {
+	if s.live == nil || isOwnedBy(s.live, s.owner) == s.owned {
+		return step{remember: remember}
+	}
+	owners := otherOwners(s.live, s.owner)
+	if s.owned {
+		owners = append(owners, s.owner)
+	}
+	return step{verb: mergePatch, body: metadataPatch(s.live, "ownerReferences", owners), remember: remember}
+}
+
+// yield leaves an object to the bundles that hold its fields. It still becomes an owner,
+// so that the object outlives them.
+func (s situation) yield(conflict *ConflictError) step {
+	last := s.last
+	if last.Yields = true; last.Manifest == nil {
+		last.Strategy = s.strategy
+	}
+	next := s.keepOwnerInStep(&last)
+	next.refusal = conflict
+	return next
+}
+
+// guard makes a write fail with a conflict if the object is no longer as it was read.
+func guard(body map[string]any, live *unstructured.Unstructured) map[string]any {
+	object := unstructured.Unstructured{Object: body}
+	object.SetUID(live.GetUID())
+	object.SetResourceVersion(live.GetResourceVersion())
+	return body
+}
+
+func metadataPatch(live *unstructured.Unstructured, field string, value any) map[string]any {
+	return guard(map[string]any{"metadata": map[string]any{field: value}}, live)
+}
+
+func annotate(object map[string]any, key, value string) {
+	if metadata := mapAt(object, "metadata"); mapAt(metadata, "annotations") == nil {
+		metadata["annotations"] = map[string]any{}
+	}
+	mapAt(object, "metadata", "annotations")[key] = value
+}
+
+func isOwnedBy(live *unstructured.Unstructured, owner metav1.OwnerReference) bool {
+	return slices.ContainsFunc(live.GetOwnerReferences(), func(other metav1.OwnerReference) bool { return other.UID == owner.UID })
+}
+
+// otherOwners leaves out earlier records of the same name too: they are gone.
+func otherOwners(live *unstructured.Unstructured, record metav1.OwnerReference) []metav1.OwnerReference {
+	return slices.DeleteFunc(live.GetOwnerReferences(), func(owner metav1.OwnerReference) bool {
+		return isRecordReference(owner) && owner.Name == record.Name
+	})
+}
+
+func otherRecords(live *unstructured.Unstructured, record metav1.OwnerReference) []metav1.OwnerReference {
+	return slices.DeleteFunc(otherOwners(live, record), func(owner metav1.OwnerReference) bool { return !isRecordReference(owner) })
 }

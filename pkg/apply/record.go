@@ -1,7 +1,6 @@
 package apply
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -37,14 +36,17 @@ var (
 	recordResource = recordKind.GroupVersion().WithResource("appliedmanifestworks")
 )
 
-// recorded is an object in a record. Its UID is empty until it has been seen.
-type recorded = workv1.AppliedManifestResourceMeta
-
 // record is a bundle's AppliedManifestWork, as last read or written.
 type record struct {
 	workv1.AppliedManifestWork
 	client dynamic.ResourceInterface
+	// unpinned has the UIDs that were cleared only in case, to put back at the end of the pass.
+	unpinned map[objectID]string
 }
+
+func (e *Engine) recordName(h bundle.Header) string { return e.hubHash + "-" + h.NameOrID() }
+
+func (r *record) ref() kube.Ref { return kube.Ref{GroupVersionResource: recordResource, Name: r.Name} }
 
 func hexSHA256(data []byte) string {
 	sum := sha256.Sum256(data)
@@ -53,9 +55,9 @@ func hexSHA256(data []byte) string {
 
 // readRecord returns the record under a bundle's name. Its UID is empty if there is none.
 func (e *Engine) readRecord(ctx context.Context, h bundle.Header) (*record, error) {
-	ref := kube.Ref{GroupVersionResource: recordResource, Name: e.hubHash + "-" + h.NameOrID()}
-	r := &record{client: e.client.For(ref)}
-	r.Name = ref.Name
+	r := &record{unpinned: map[objectID]string{}}
+	r.Name = e.recordName(h)
+	r.client = e.client.For(r.ref())
 	err := r.send(ctx, "read", func(ctx context.Context, _ *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 		return r.client.Get(ctx, r.Name, metav1.GetOptions{})
 	})
@@ -128,23 +130,6 @@ func (r *record) claimedByOther(h bundle.Header) bool {
 	return claimed && (id != h.ID || r.Annotations[sourceAnnotation] != h.Source)
 }
 
-func (r *record) objects() []recorded { return slices.Clone(r.Status.AppliedResources) }
-
-// list makes these the record's objects. It writes only if that changes something.
-func (r *record) list(ctx context.Context, objects []recorded) error {
-	slices.SortFunc(objects, func(a, b recorded) int {
-		return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Version, b.Version), cmp.Compare(a.Resource, b.Resource),
-			cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
-	})
-	if slices.Equal(objects, r.Status.AppliedResources) && r.Status.EvictionStartTime == nil {
-		return nil
-	}
-	r.Status = workv1.AppliedManifestWorkStatus{AppliedResources: objects}
-	return r.send(ctx, "update", func(ctx context.Context, obj *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-		return r.client.UpdateStatus(ctx, obj, metav1.UpdateOptions{FieldManager: workv1.DefaultFieldManager})
-	})
-}
-
 func (r *record) update(ctx context.Context) error {
 	return r.send(ctx, "update", func(ctx context.Context, obj *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 		return r.client.Update(ctx, obj, metav1.UpdateOptions{FieldManager: workv1.DefaultFieldManager})
@@ -191,15 +176,4 @@ func (r *record) reference() metav1.OwnerReference {
 
 func isRecordReference(owner metav1.OwnerReference) bool {
 	return schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind() == recordKind.GroupKind()
-}
-
-func (r *record) owns(live *unstructured.Unstructured) bool {
-	return slices.ContainsFunc(live.GetOwnerReferences(), func(owner metav1.OwnerReference) bool { return owner.UID == r.UID })
-}
-
-// otherOwners leaves out earlier records of this name too: they are gone.
-func (r *record) otherOwners(live *unstructured.Unstructured) []metav1.OwnerReference {
-	return slices.DeleteFunc(live.GetOwnerReferences(), func(owner metav1.OwnerReference) bool {
-		return isRecordReference(owner) && owner.Name == r.Name
-	})
 }

@@ -2,7 +2,6 @@ package apply_test
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -26,29 +25,6 @@ func TestAnUpdateDropsOurFieldsAndKeepsOthers(t *testing.T) {
 	})
 }
 
-func TestASecondPassWritesNothing(t *testing.T) {
-	withBothStrategies(t, func(t *testing.T, b *testBundle, options string) {
-		b.mustApply(options, b.ConfigMap("a", "1"), fixture.Deployment(b.Name, 1),
-			`{apiVersion: v1, kind: Service, metadata: {namespace: `+b.Name+`, name: web}, spec: {type: NodePort, ports: [{port: 80}]}}`,
-			`{apiVersion: v1, kind: Secret, metadata: {namespace: `+b.Name+`, name: a}, stringData: {key: value}}`)
-		writes := b.Writes()
-		require.NotEmpty(t, writes)
-		for _, outcome := range b.again().Outcomes {
-			assert.Equal(t, apply.Unchanged, outcome.Action, outcome.Meta.Kind)
-		}
-		assert.Equal(t, writes, b.Writes())
-	})
-}
-
-func TestAPassPutsBackWhatWasChangedOrDeleted(t *testing.T) {
-	b := newSpoke(t).bundle("shop")
-	b.mustApply("", b.ConfigMap("a", "1"), b.ConfigMap("b", "1"))
-	b.Patch(testenv.ConfigMaps, "a", `{"data": {"value": "changed"}}`)
-	b.Delete(testenv.ConfigMaps, "b")
-	b.again()
-	assert.Equal(t, map[string]string{"a": "1", "b": "1"}, b.Values())
-}
-
 func TestWhatTheServerAllocatedSurvivesAnUpdate(t *testing.T) {
 	withBothStrategies(t, func(t *testing.T, b *testBundle, options string) {
 		const service = `{apiVersion: v1, kind: Service, metadata: {namespace: %s, name: web}, spec: {type: NodePort, selector: {app: %s}, ports: [{port: 80}]}}`
@@ -66,6 +42,8 @@ func TestAKeyDroppedFromStringDataLeavesTheSecret(t *testing.T) {
 		b.mustApply(options, fmt.Sprintf(secret, b.Name, "kept: a, dropped: a"))
 		b.mustApply(options, fmt.Sprintf(secret, b.Name, "kept: a"))
 		assert.Equal(t, map[string]any{"kept": "YQ=="}, b.Field(testenv.Secrets, "a", "data"))
+		assert.Empty(t, b.Get(testenv.Secrets, "a").GetAnnotations())
+		b.mustRest()
 	})
 }
 
@@ -101,7 +79,7 @@ func TestAFailingManifestStopsNoOtherAndQuotesNoSecret(t *testing.T) {
 func TestServerSideApplyTakesAFieldOnlyByForce(t *testing.T) {
 	b := newSpoke(t).bundle("shop")
 	b.Create(testenv.ConfigMaps, b.ConfigMap("a", "theirs"))
-	err := b.apply(strategy("type: ServerSideApply"), b.ConfigMap("a", "ours")).Outcomes[0].Err
+	err := b.apply(fixture.Strategy("type: ServerSideApply"), b.ConfigMap("a", "ours")).Outcomes[0].Err
 	require.ErrorContains(t, err, `"admin"`)
 	require.ErrorContains(t, err, ".data.value")
 
@@ -109,15 +87,15 @@ func TestServerSideApplyTakesAFieldOnlyByForce(t *testing.T) {
 	b.delete()
 	assert.Equal(t, map[string]string{"a": "theirs"}, b.Values())
 
-	b.mustApply(strategy("type: ServerSideApply, serverSideApply: {force: true}"), b.ConfigMap("a", "ours"))
+	b.mustApply(fixture.Strategy("type: ServerSideApply, serverSideApply: {force: true}"), b.ConfigMap("a", "ours"))
 	assert.Equal(t, map[string]string{"a": "ours"}, b.Values())
 }
 
 func TestCreateOnlyAndReadOnlyLeaveContentAlone(t *testing.T) {
 	s := newSpoke(t)
 	creator, reader := s.bundle("creator"), s.bundle("reader")
-	creator.mustApply(strategy("type: CreateOnly"), s.ConfigMap("a", "first"))
-	creator.mustApply(strategy("type: CreateOnly"), s.ConfigMap("a", "second"))
+	creator.mustApply(fixture.Strategy("type: CreateOnly"), s.ConfigMap("a", "first"))
+	creator.mustApply(fixture.Strategy("type: CreateOnly"), s.ConfigMap("a", "second"))
 
 	outcomes := reader.apply(fixture.ReadOnly, s.ConfigMap("a", "third"), s.ConfigMap("absent", "third")).Outcomes
 	assert.NotNil(t, outcomes[0].Live)
@@ -126,19 +104,15 @@ func TestCreateOnlyAndReadOnlyLeaveContentAlone(t *testing.T) {
 	assert.Equal(t, map[string]string{"a": "first"}, s.Values())
 }
 
-func TestANamespaceComesBeforeItsContents(t *testing.T) {
-	b := newSpoke(t).bundle("shop")
-	actions := b.mustApply("", fixture.ConfigMap(b.Name+"-new", "a", "1"), `{apiVersion: v1, kind: Namespace, metadata: {name: `+b.Name+`-new, namespace: ignored}}`)
-	assert.Equal(t, []apply.Action{apply.Created, apply.Created}, actions)
-}
+func TestAMissingNamespaceIsNamedAndAnOmittedOneIsDefault(t *testing.T) {
+	withBothStrategies(t, func(t *testing.T, b *testBundle, options string) {
+		later := b.Name + "-later"
+		outcomes := b.apply(options, fixture.ConfigMap(later, "a", "1"), fixture.ConfigMap("default", b.Name, "1")).Outcomes
+		require.ErrorContains(t, outcomes[0].Err, later)
+		require.Nil(t, b.Get(testenv.Namespaces, later))
 
-func TestWhatIsUnsupportedIsRefusedNotIgnored(t *testing.T) {
-	b := newSpoke(t).bundle("shop")
-	ignoring := strategy("type: ServerSideApply, serverSideApply: {ignoreFields: [{jsonPaths: [.data]}]}")
-	require.ErrorIs(t, b.apply(ignoring, b.ConfigMap("a", "1")).Outcomes[0].Err, apply.ErrUnsupported)
-
-	work := fixture.Work(`executor: {subject: {type: ServiceAccount, serviceAccount: {namespace: a, name: a}}}`, b.ConfigMap("a", "1"))
-	_, err := b.engine.Apply(t.Context(), fixture.Spec("shop", 2, work), apply.Memory{})
-	require.ErrorIs(t, err, apply.ErrUnsupported)
-	assert.NotContains(t, strings.Join(b.Writes(), "\n"), "configmaps")
+		actions := b.mustApply(options, fixture.ConfigMap(later, "a", "1"), fixture.ConfigMap("", b.Name, "2"), b.Manifest("v1 Namespace", later, ""))
+		assert.Equal(t, []apply.Action{apply.Created, apply.Updated, apply.Created}, actions)
+		assert.Equal(t, outcomes[1].Live.GetUID(), b.again().Outcomes[1].Live.GetUID())
+	})
 }

@@ -17,124 +17,113 @@ import (
 // target is a manifest on its way through a pass.
 type target struct {
 	Outcome
-	ref      kube.Ref
-	manifest *unstructured.Unstructured
-	strategy workv1.UpdateStrategy
+	ref kube.Ref
+	// manifest is as its author wrote it.
+	manifest     *unstructured.Unstructured
+	strategy     strategy
+	ignoreFields []workv1.IgnoreField
 	// owned means that the object goes with the bundle.
 	owned bool
 }
 
-func (t *target) fail(err error) { t.Action, t.Err = Failed, err }
+func (t *target) fail(err error) { t.Action, t.Err, t.Drift = Failed, err, nil }
 
 func (t *target) resolved() bool { return t.Meta.Resource != "" }
+
+func (t *target) id() objectID { return idOf(identify(t.ref)) }
 
 func identify(ref kube.Ref) workv1.ResourceIdentifier {
 	return workv1.ResourceIdentifier{Group: ref.Group, Resource: ref.Resource, Namespace: ref.Namespace, Name: ref.Name}
 }
 
-// resolve returns one target for each manifest, failed already if it cannot be placed.
-func (e *Engine) resolve(ctx context.Context, work workv1.ManifestWorkSpec) []*target {
-	var targets []*target
-	firstOrdinal := map[workv1.ResourceIdentifier]int32{}
-	for _, m := range work.Workload.Manifests {
-		t := &target{Outcome: Outcome{Meta: workv1.ManifestResourceMeta{Ordinal: int32(len(targets))}}} //nolint:gosec // Bundles are far smaller.
-		targets = append(targets, t)
-		if err := e.place(ctx, t, m); err != nil {
-			t.fail(err)
+// resolve makes one target for each manifest, failed already if it cannot be placed.
+func (p *pass) resolve(ctx context.Context) {
+	for i, m := range p.spec.Work.Workload.Manifests {
+		t := &target{Outcome: Outcome{Meta: workv1.ManifestResourceMeta{Ordinal: int32(i)}}}
+		p.targets = append(p.targets, t)
+		var err error
+		if t.manifest, err = bundle.ParseManifest(m); err != nil {
+			t.fail(manifestError{err})
 			continue
 		}
-		id := identify(t.ref)
-		if first, seen := firstOrdinal[id]; seen {
-			t.fail(fmt.Errorf("manifests[%d] is the same object: this kind has no namespace", first))
-			continue
-		}
-		firstOrdinal[id] = t.Meta.Ordinal
-		t.strategy, t.owned = *bundle.ConfigFor(work, id).UpdateStrategy, !bundle.Protects(work, id)
+		gvk := t.manifest.GroupVersionKind()
+		t.Meta.Group, t.Meta.Version, t.Meta.Kind = gvk.Group, gvk.Version, gvk.Kind
+		t.Meta.Namespace, t.Meta.Name = t.manifest.GetNamespace(), t.manifest.GetName()
+		p.place(ctx, t)
 	}
-	return targets
 }
 
-func (e *Engine) place(ctx context.Context, t *target, m workv1.Manifest) (err error) {
-	if t.manifest, err = bundle.ParseManifest(m); err != nil {
-		return err
+// place finds a parsed target's resource, and with it the settings that match it.
+func (p *pass) place(ctx context.Context, t *target) {
+	t.Action, t.Err, t.Meta.Resource = "", nil, ""
+	ref, err := p.client.Resolve(ctx, t.manifest.GroupVersionKind(), t.manifest.GetNamespace(), t.Meta.Name)
+	if err != nil {
+		t.fail(err)
+		return
 	}
-	gvk := t.manifest.GroupVersionKind()
-	t.Meta.Group, t.Meta.Version, t.Meta.Kind = gvk.Group, gvk.Version, gvk.Kind
-	t.Meta.Namespace, t.Meta.Name = t.manifest.GetNamespace(), t.manifest.GetName()
-	if t.ref, err = e.client.Resolve(ctx, gvk, t.Meta.Namespace, t.Meta.Name); err != nil {
-		return err
+	t.ref, t.Meta.Resource, t.Meta.Namespace = ref, ref.Resource, ref.Namespace
+	if first := p.placed[t.id()]; first != nil && first != t {
+		t.fail(manifestError{fmt.Errorf("manifests[%d] is the same object", first.Meta.Ordinal)})
+		return
 	}
-	t.Meta.Resource, t.Meta.Namespace = t.ref.Resource, t.ref.Namespace
-	t.manifest.SetNamespace(t.ref.Namespace)
-	return nil
+	p.placed[t.id()] = t
+	t.owned = !bundle.Protects(p.spec.Work, identify(ref))
+	if t.strategy, t.ignoreFields, err = settleStrategy(*bundle.ConfigFor(p.spec.Work, identify(ref)).UpdateStrategy); err != nil {
+		t.fail(err)
+	}
 }
 
-// kindOrder is OCM's: what others need comes first. Other kinds follow these.
-var kindOrder = []string{
-	"PriorityClass", "Namespace", "CustomResourceDefinition", "StorageClass", "PersistentVolume", "PodSecurityPolicy",
-	"ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding",
-	"NetworkPolicy", "ResourceQuota", "LimitRange", "PodDisruptionBudget", "ServiceAccount",
-	"Secret", "ConfigMap", "PersistentVolumeClaim",
-	"Service",
-	"DaemonSet", "Pod", "ReplicationController", "ReplicaSet", "Deployment", "HorizontalPodAutoscaler", "StatefulSet", "Job", "CronJob",
-	"APIService", "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding",
+// applyOrder is OCM's: what others need comes first. Other resources follow these.
+var applyOrder = []string{
+	"priorityclasses", "namespaces", "customresourcedefinitions", "storageclasses", "persistentvolumes", "podsecuritypolicies",
+	"clusterroles", "clusterrolebindings", "roles", "rolebindings",
+	"networkpolicies", "resourcequotas", "limitranges", "poddisruptionbudgets", "serviceaccounts",
+	"secrets", "configmaps", "persistentvolumeclaims",
+	"services",
+	"daemonsets", "pods", "replicationcontrollers", "replicasets", "deployments", "horizontalpodautoscalers", "statefulsets", "jobs", "cronjobs",
+	"apiservices", "mutatingwebhookconfigurations", "validatingwebhookconfigurations", "validatingadmissionpolicies", "validatingadmissionpolicybindings",
+}
+
+func rank(resource string) int {
+	if i := slices.Index(applyOrder, resource); i >= 0 {
+		return i
+	}
+	return len(applyOrder)
 }
 
 // inApplyOrder returns the targets that have not failed yet.
 func inApplyOrder(targets []*target) []*target {
-	rank := func(t *target) int {
-		if i := slices.Index(kindOrder, t.Meta.Kind); i >= 0 {
-			return i
-		}
-		return len(kindOrder)
-	}
 	ordered := slices.DeleteFunc(slices.Clone(targets), func(t *target) bool { return t.Action == Failed })
-	slices.SortStableFunc(ordered, func(a, b *target) int { return cmp.Compare(rank(a), rank(b)) })
+	slices.SortStableFunc(ordered, func(a, b *target) int { return cmp.Compare(rank(a.ref.Resource), rank(b.ref.Resource)) })
 	return ordered
 }
 
-// intended returns the entries that a record needs before the targets are written.
-func intended(targets []*target, r *record) []recorded {
-	listed := map[workv1.ResourceIdentifier]bool{}
-	for _, object := range r.objects() {
-		listed[object.ResourceIdentifier] = true
-	}
-	var missing []recorded
-	for _, t := range targets {
-		if t.Action != Failed && !listed[identify(t.ref)] {
-			missing = append(missing, recorded{ResourceIdentifier: identify(t.ref), Version: t.ref.Version})
-		}
-	}
-	return missing
-}
-
-// splitRecorded separates the objects that the bundle still has, brought up to date,
-// from those to prune. An object is held back, with its Namespace, if a manifest that
-// failed might be meant for it.
+// splitRecorded separates the objects that the bundle still has from those to prune. An
+// object is held back, with its Namespace and CRD, if a manifest that failed might be meant for it.
 func splitRecorded(objects []recorded, targets []*target) (kept, dropped []recorded) {
-	byID := map[workv1.ResourceIdentifier]*target{}
+	wanted, uids := map[objectID]bool{}, map[string]bool{}
 	var missing []*target
 	for _, t := range targets {
-		if t.Action == Failed && t.Live == nil {
-			missing = append(missing, t)
+		if t.resolved() {
+			wanted[t.id()] = true
 		}
-		if t.resolved() && byID[identify(t.ref)] == nil {
-			byID[identify(t.ref)] = t
+		if t.Live != nil {
+			uids[string(t.Live.GetUID())] = t.Live.GetUID() != ""
+		} else if t.Action == Failed {
+			missing = append(missing, t)
 		}
 	}
 	heldBack := slices.DeleteFunc(slices.Clone(objects), func(object recorded) bool {
-		return byID[object.ResourceIdentifier] != nil || !slices.ContainsFunc(missing, func(t *target) bool { return t.mightBe(object) })
+		return wanted[idOf(object.ResourceIdentifier)] || !slices.ContainsFunc(missing, func(t *target) bool { return t.mightBe(object) })
 	})
 	for _, object := range objects {
-		t := byID[object.ResourceIdentifier]
-		if t != nil && t.Live != nil {
-			object.Version, object.UID = t.ref.Version, string(t.Live.GetUID())
-		}
-		if t != nil || slices.ContainsFunc(heldBack, func(held recorded) bool {
+		switch {
+		case wanted[idOf(object.ResourceIdentifier)], slices.ContainsFunc(heldBack, func(held recorded) bool {
 			return held == object || bundle.Contains(object.ResourceIdentifier, held.ResourceIdentifier)
-		}) {
+		}):
 			kept = append(kept, object)
-		} else {
+		case uids[object.UID]: // The bundle still has it, through another API group.
+		default:
 			dropped = append(dropped, object)
 		}
 	}

@@ -1,102 +1,95 @@
 package apply
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/util/retry"
 	workv1 "open-cluster-management.io/api/work/v1"
 
+	"github.com/spokewire/spokewire/pkg/apply/internal/merge"
 	"github.com/spokewire/spokewire/pkg/kube"
 )
 
-const (
-	// objectTimeout bounds the requests for one object, a webhook's time included.
-	objectTimeout = time.Minute
-	// finishGrace lets a pass that is cancelled give the object that it has just written its owner.
-	finishGrace = 2 * time.Second
-)
+var dryRun = []string{metav1.DryRunAll}
 
-var errTerminating = errors.New("it is being deleted, and will be created again when it is gone")
-
-// isRace reports whether someone else wrote between our read and our write. A conflict
-// between field managers has the same code, but no retry cures it.
-func isRace(err error) bool {
-	return apierrors.IsAlreadyExists(err) || (apierrors.IsConflict(err) && !apierrors.HasStatusCause(err, metav1.CauseTypeFieldManagerConflict))
-}
-
-func (e *Engine) applyTarget(ctx context.Context, t *target, r *record, memory Memory) {
-	if ctx.Err() != nil {
-		t.fail(ctx.Err())
-		return
-	}
-	finishing, cancel := context.WithTimeout(context.WithoutCancel(ctx), objectTimeout)
-	defer cancel()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(finishGrace, cancel) })()
-
-	t.Action = Unchanged
-	desired, err := desiredState(t.manifest)
-	if err == nil {
-		err = retry.OnError(retry.DefaultRetry, isRace, func() error { return e.converge(finishing, t, desired, r, memory) })
-	}
-	if t.Live != nil && t.Live.GetDeletionTimestamp() != nil && t.strategy.Type != workv1.UpdateStrategyTypeReadOnly {
-		err = cmp.Or(err, errTerminating)
-	}
-	if err != nil {
-		t.fail(hideSecretData(err, desired, t.Live))
-	}
-}
-
-func (e *Engine) converge(ctx context.Context, t *target, desired *unstructured.Unstructured, r *record, memory Memory) (err error) {
-	if t.Live, err = e.get(ctx, t.ref); err != nil {
-		return err
-	}
-	// Letting go comes first, so that it holds even if the write fails.
-	if t.Live != nil && !t.owned {
-		if err := e.own(ctx, t, r); err != nil {
-			return err
+// write sends a step to the cluster, after the checks that must come before it.
+func (p *pass) write(ctx context.Context, t *target, s *situation, next step) (*unstructured.Unstructured, error) {
+	if next.trial != nil {
+		_, err := send(ctx, p.client, t.ref, step{verb: serverSideApply, body: next.trial}, s.strategy, dryRun)
+		if conflict := p.realConflict(ctx, t, s, next.trial, err); conflict != nil {
+			return nil, conflict
 		}
 	}
-
-	key := memoryKey(identify(t.ref))
-	s, err := plan(t.strategy, desired, t.Live, memory.applied[key])
-	if err != nil {
-		return err
-	}
-	if s.verb == create && t.owned {
-		s.object.SetOwnerReferences([]metav1.OwnerReference{r.reference()})
-	}
-	if s.verb != leave {
-		written, err := e.write(ctx, t.ref, s)
-		if err != nil {
-			return err
+	// A manifest may hold just a part of a role, so only the write itself shows all that it grants.
+	if s.live != nil && !next.prepares {
+		if err := p.preventEscalation(ctx, t, next); err != nil {
+			return nil, err
 		}
-		t.wrote(written)
 	}
-	if t.Live == nil {
-		return nil
+	if err := p.record.mind(ctx, t); err != nil {
+		return nil, err
 	}
-	if s.applied.Manifest != nil {
-		s.applied.UID, s.applied.Result = string(t.Live.GetUID()), fingerprint(t.Live, s.content)
-		memory.applied[key] = s.applied
+
+	written, err := send(ctx, p.client, t.ref, next, s.strategy, nil)
+	if !isFieldConflict(err) {
+		return written, err
 	}
-	return e.own(ctx, t, r)
+	if conflict := p.realConflict(ctx, t, s, next.body, err); conflict != nil {
+		return nil, conflict
+	}
+	guard(next.body, s.live)
+	return send(ctx, p.client, t.ref, next, s.strategy.forced(), nil)
 }
 
-func (t *target) wrote(written *unstructured.Unstructured) {
-	if t.Live == nil {
-		t.Action = Created
-	} else if t.Action == Unchanged && written.GetResourceVersion() != t.Live.GetResourceVersion() {
-		t.Action = Updated
+// realConflict returns nil if an apply may be forced, or was not refused. The server looks
+// for conflicts before it rewrites values, and so takes 0.5 for a change from "500m". A dry
+// run shows such fields, and the body gets the live spelling of them.
+func (p *pass) realConflict(ctx context.Context, t *target, s *situation, body map[string]any, refusal error) *ConflictError {
+	conflict := s.standing(s.explainConflict(refusal))
+	if conflict == nil || s.live == nil {
+		return conflict
 	}
-	t.Live = written
+	result, err := send(ctx, p.client, t.ref, step{verb: serverSideApply, body: body}, s.strategy.forced(), dryRun)
+	if err != nil {
+		return conflict
+	}
+	return conflict.without(func(c Conflict) bool {
+		value := s.schema.Get(s.live.Object, c.path)
+		if c.path == nil || !merge.Equal(value, s.schema.Get(result.Object, c.path)) {
+			return false
+		}
+		s.schema.Set(body, c.path, runtime.DeepCopyJSONValue(value), s.live.Object)
+		return true
+	})
+}
+
+// send validates fields strictly, as kubectl does: a misspelt one is an error.
+func send(ctx context.Context, to *kube.Client, ref kube.Ref, s step, how strategy, dryRun []string) (*unstructured.Unstructured, error) {
+	client := to.For(ref)
+	options := metav1.PatchOptions{FieldManager: workv1.DefaultFieldManager, FieldValidation: metav1.FieldValidationStrict, DryRun: dryRun}
+	switch s.verb {
+	case create:
+		return client.Create(ctx, &unstructured.Unstructured{Object: s.body},
+			metav1.CreateOptions{FieldManager: options.FieldManager, FieldValidation: options.FieldValidation, DryRun: dryRun})
+	case mergePatch:
+		return client.Patch(ctx, ref.Name, types.MergePatchType, encode(s.body), options)
+	default:
+		options.FieldManager, options.Force = how.manager, &how.force
+		return client.Patch(ctx, ref.Name, types.ApplyPatchType, encode(s.body), options)
+	}
+}
+
+// causesOf returns what the server found wrong with a write, field by field.
+func causesOf(err error) []metav1.StatusCause {
+	if status, isStatus := errors.AsType[*apierrors.StatusError](err); isStatus && status.ErrStatus.Details != nil {
+		return status.ErrStatus.Details.Causes
+	}
+	return nil
 }
 
 // get returns nil if the object does not exist.
@@ -108,55 +101,19 @@ func (e *Engine) get(ctx context.Context, ref kube.Ref) (*unstructured.Unstructu
 	return live, err
 }
 
-// write validates fields strictly, as kubectl does: a misspelt one is an error.
-func (e *Engine) write(ctx context.Context, ref kube.Ref, s step) (*unstructured.Unstructured, error) {
-	client := e.client.For(ref)
-	options := metav1.PatchOptions{FieldManager: s.manager, FieldValidation: metav1.FieldValidationStrict}
-	switch s.verb {
-	case create:
-		return client.Create(ctx, s.object, metav1.CreateOptions{FieldManager: s.manager, FieldValidation: options.FieldValidation})
-	case mergePatch:
-		return client.Patch(ctx, ref.Name, types.MergePatchType, s.patch, options)
-	default:
-		body, err := s.object.MarshalJSON()
-		if err != nil {
-			return nil, err
-		}
-		options.Force = &s.force
-		return client.Patch(ctx, ref.Name, types.ApplyPatchType, body, options)
+// destroy deletes an object if it is still as it was read, and returns it if it lingers.
+// The resource version guards against another bundle becoming an owner meanwhile.
+func (e *Engine) destroy(ctx context.Context, ref kube.Ref, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	err := e.client.For(ref).Delete(ctx, ref.Name, metav1.DeleteOptions{
+		PropagationPolicy: new(metav1.DeletePropagationBackground),
+		Preconditions:     &metav1.Preconditions{UID: new(live.GetUID()), ResourceVersion: new(live.GetResourceVersion())},
+	})
+	if err != nil && !apierrors.IsNotFound(err) {
+		return live, err
 	}
-}
-
-// own adds or removes the record's owner reference, whichever the target needs. It is not
-// part of a server-side apply, where bundles that share a manager would erase each other's.
-func (e *Engine) own(ctx context.Context, t *target, r *record) error {
-	if r.owns(t.Live) == t.owned {
-		return nil
+	after, err := e.get(ctx, ref)
+	if after != nil && after.GetUID() != live.GetUID() {
+		return nil, nil
 	}
-	owners := r.otherOwners(t.Live)
-	if t.owned {
-		owners = append(owners, r.reference())
-	}
-	written, err := e.setOwners(ctx, t.ref, t.Live, owners)
-	if err == nil {
-		t.wrote(written)
-	}
-	return err
-}
-
-// setOwners fails with a conflict if the object is no longer as it was read.
-func (e *Engine) setOwners(ctx context.Context, ref kube.Ref, live *unstructured.Unstructured, owners []metav1.OwnerReference) (*unstructured.Unstructured, error) {
-	var patch struct {
-		Metadata struct {
-			UID             types.UID               `json:"uid"`
-			ResourceVersion string                  `json:"resourceVersion"`
-			Owners          []metav1.OwnerReference `json:"ownerReferences"`
-		} `json:"metadata"`
-	}
-	patch.Metadata.UID, patch.Metadata.ResourceVersion, patch.Metadata.Owners = live.GetUID(), live.GetResourceVersion(), owners
-	body, err := json.Marshal(patch)
-	if err != nil {
-		return nil, err
-	}
-	return e.client.For(ref).Patch(ctx, ref.Name, types.MergePatchType, body, metav1.PatchOptions{FieldManager: workv1.DefaultFieldManager})
+	return after, err
 }

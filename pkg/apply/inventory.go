@@ -1,0 +1,97 @@
+package apply
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	workv1 "open-cluster-management.io/api/work/v1"
+)
+
+// This file keeps a record's list of objects ahead of the writes to them, so that wherever
+// a pass is cut short, each object that has the record for its owner can be found and deleted.
+
+// recorded is an object in a record. With no UID, it stands for whichever object has that name.
+type recorded = workv1.AppliedManifestResourceMeta
+
+func (r *record) objects() []recorded { return slices.Clone(r.Status.AppliedResources) }
+
+// intend lists the targets that may be written and are not listed yet.
+func (r *record) intend(ctx context.Context, targets []*target) error {
+	objects := r.objects()
+	listed := idsOf(objects)
+	for _, t := range targets {
+		if t.Action != Failed && !t.strategy.isReadOnly() && !listed[t.id()] {
+			objects = append(objects, recorded{ResourceIdentifier: identify(t.ref), Version: t.ref.Version})
+		}
+	}
+	return r.list(ctx, objects)
+}
+
+// mind comes before a write, and unpins an object that is not the one that is listed.
+func (r *record) mind(ctx context.Context, t *target) error {
+	id := identify(t.ref)
+	if !t.owned || !slices.ContainsFunc(r.Status.AppliedResources, func(object recorded) bool {
+		return object.ResourceIdentifier == id && object.UID != "" && (t.Live == nil || object.UID != string(t.Live.GetUID()))
+	}) {
+		return nil
+	}
+	return r.unpin(ctx, t)
+}
+
+// unpin clears the UID of an object that is about to get a new one. Objects tend to go
+// together, as with their Namespace, so it clears those of its resource and namespace at once.
+func (r *record) unpin(ctx context.Context, t *target) error {
+	objects := r.objects()
+	for i, object := range objects {
+		if object.Group == t.ref.Group && object.Resource == t.ref.Resource && object.Namespace == t.ref.Namespace && object.UID != "" {
+			objects[i].UID = ""
+			if object.Name != t.ref.Name {
+				r.unpinned[idOf(object.ResourceIdentifier)] = object.UID
+			}
+		}
+	}
+	return r.list(ctx, objects)
+}
+
+// updated returns the listed objects as the pass has found them, and the other ones that it found.
+func (r *record) updated(targets []*target) []recorded {
+	found := map[objectID]recorded{}
+	for _, t := range targets {
+		if t.Live != nil && t.resolved() {
+			found[t.id()] = recorded{ResourceIdentifier: identify(t.ref), Version: t.ref.Version, UID: string(t.Live.GetUID())}
+		} else if t.resolved() && t.Action == Failed {
+			delete(r.unpinned, t.id()) // Its write may have got through.
+		}
+	}
+	objects := slices.DeleteFunc(r.objects(), func(object recorded) bool { return found[idOf(object.ResourceIdentifier)].Name != "" })
+	for i, object := range objects {
+		objects[i].UID = cmp.Or(object.UID, r.unpinned[idOf(object.ResourceIdentifier)])
+	}
+	for _, object := range found {
+		objects = append(objects, object)
+	}
+	return objects
+}
+
+// list makes these the record's objects. It writes only if that changes something.
+func (r *record) list(ctx context.Context, objects []recorded) error {
+	slices.SortFunc(objects, func(a, b recorded) int {
+		return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Version, b.Version), cmp.Compare(a.Resource, b.Resource),
+			cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
+	before := r.Status
+	if slices.Equal(objects, before.AppliedResources) && before.EvictionStartTime == nil {
+		return nil
+	}
+	r.Status = workv1.AppliedManifestWorkStatus{AppliedResources: objects}
+	err := r.send(ctx, "update", func(ctx context.Context, obj *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+		return r.client.UpdateStatus(ctx, obj, metav1.UpdateOptions{FieldManager: workv1.DefaultFieldManager})
+	})
+	if err != nil {
+		r.Status = before
+	}
+	return err
+}
