@@ -25,6 +25,7 @@ import (
 type options struct {
 	cluster, kubeconfig, stateDir, listen string
 	driver, sourceConfig, clientID        string
+	hubIdentity                           string
 	allowSecretData                       bool
 	log                                   process.LogFlags
 }
@@ -54,6 +55,7 @@ cluster and publishes their status. It only dials out.`,
 	flags.StringVar(&o.driver, "workload-source-driver", "mqtt", "`transport` to the hub: mqtt")
 	flags.StringVar(&o.sourceConfig, "workload-source-config", "", "the transport's configuration `file`, mqtt.yaml (required)")
 	flags.StringVar(&o.clientID, "cloudevents-client-id", "", "`ID` of this agent in events and at the broker (default: NAME-agent)")
+	flags.StringVar(&o.hubIdentity, "hub-identity", "", "`host:port` that the records on this cluster are named after (default: the first brokerHost)")
 	flags.BoolVar(&o.allowSecretData, "allow-secret-feedback", false, "let feedback rules report the data of Secrets")
 	o.log.Register(flags)
 	cobra.CheckErr(errors.Join(cmd.MarkFlagRequired("spoke-cluster-name"), cmd.MarkFlagRequired("state-dir"), cmd.MarkFlagRequired("workload-source-config")))
@@ -95,7 +97,7 @@ func (o *options) run(ctx context.Context) error {
 func (o *options) agentConfig(logger *slog.Logger) (agent.Config, error) {
 	config := agent.Config{
 		Cluster: o.cluster, ClientID: cmp.Or(o.clientID, o.cluster+"-agent"), StateDir: o.stateDir,
-		AllowSecretData: o.allowSecretData, Logger: logger,
+		HubIdentity: o.hubIdentity, AllowSecretData: o.allowSecretData, Logger: logger,
 	}
 	if faults := validation.IsDNS1123Label(o.cluster); len(faults) > 0 {
 		return config, fmt.Errorf("--spoke-cluster-name %q: %s", o.cluster, strings.Join(faults, "; "))

@@ -7,6 +7,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,11 +30,8 @@ import (
 	"github.com/spokewire/spokewire/pkg/transport"
 )
 
-const (
-	workers = 16
-	// specQueueLength is also the most specs in one commit. When the queue is full, the transport waits.
-	specQueueLength = 256
-)
+// specQueueLength is also the most specs in one commit. When the queue is full, the transport waits.
+const specQueueLength = 256
 
 // retryBackoff paces whatever failed on the spoke: 0.1 s at first, 30 to 45 s at most.
 var retryBackoff = wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Jitter: 0.5, Cap: 30 * time.Second, Steps: math.MaxInt32}
@@ -45,7 +43,9 @@ type Config struct {
 	StateDir string
 	Spoke    *kube.Client
 	// Hub is the broker's host:port. Records are named after the first that the state has seen.
-	Hub             string
+	Hub string
+	// HubIdentity, if set, takes the place of Hub.
+	HubIdentity     string
 	Transport       transport.Transport
 	Topics          transport.Topics
 	AllowSecretData bool
@@ -81,8 +81,13 @@ func Open(config Config) (*Agent, error) {
 	a.spokeErr.Store(&errNotReached)
 
 	var firstHub string
-	if a.state, firstHub, err = openState(config.StateDir, config.Cluster, config.Hub); err != nil {
+	if a.state, firstHub, err = openState(config.StateDir, config.Cluster, cmp.Or(config.HubIdentity, config.Hub)); err != nil {
 		return nil, err
+	}
+	if firstHub != cmp.Or(config.HubIdentity, firstHub) {
+		err := fmt.Errorf("--hub-identity is %q, but the records of the bundles in %s are named after %q; give that, or leave the flag out",
+			config.HubIdentity, config.StateDir, firstHub)
+		return nil, errors.Join(err, a.state.db.Close())
 	}
 	a.engine = apply.New(apply.Config{Client: config.Spoke, Hub: firstHub})
 	a.watcher = kube.NewWatcher(config.Spoke, func(k key) { a.queue.Add(k) })
@@ -110,12 +115,7 @@ func (a *Agent) Run(ctx context.Context) (err error) {
 	defer func() { err = errors.Join(err, a.state.db.Close()) }()
 	a.queue = workqueue.NewTypedDelayingQueue[key]()
 	defer a.queue.ShutDown()
-	err = each(a.state, inboxBucket, func(entry inbox.Entry) {
-		if k := headerKey(entry.Spec.Header); !finished(entry, a.outbox.current(k)) {
-			a.schedule(k)
-		}
-	})
-	if err != nil {
+	if err := a.resume(); err != nil {
 		return err
 	}
 
@@ -131,26 +131,27 @@ func (a *Agent) Run(ctx context.Context) (err error) {
 	return g.Wait()
 }
 
+// resume tells the engine what each stored bundle has applied, and schedules a pass for it.
+func (a *Agent) resume() error {
+	var open []bundle.Header
+	err := each(a.state, inboxBucket, func(entry inbox.Entry) {
+		if !finished(entry, a.outbox.current(headerKey(entry.Spec.Header))) {
+			open = append(open, entry.Spec.Header)
+		}
+	})
+	for _, h := range open {
+		var memory apply.Memory
+		_ = a.state.view(func(tx *stateTx) error { // The bundle's pass reports an error.
+			_, err := tx.get(memoryBucket, headerKey(h), &memory)
+			return err
+		})
+		a.engine.Recall(h, memory)
+		a.schedule(headerKey(h))
+	}
+	return err
+}
+
 // finished reports whether a bundle is deleted, and its source has been told of this very delete.
 func finished(entry inbox.Entry, reported bundle.Status) bool {
 	return entry.IsTombstone() && reported.IsDeleted() && reported.Version == entry.Spec.Version
-}
-
-func (a *Agent) applyBundles(ctx context.Context) error {
-	if !a.awaitSpoke(ctx) {
-		return nil
-	}
-	var running sync.WaitGroup
-	for range workers {
-		running.Go(func() {
-			for k, stopped := a.queue.Get(); !stopped && ctx.Err() == nil; k, stopped = a.queue.Get() {
-				a.sync(ctx, k)
-				a.queue.Done(k)
-			}
-		})
-	}
-	<-ctx.Done()
-	a.queue.ShutDown()
-	running.Wait()
-	return nil
 }

@@ -9,8 +9,8 @@ import (
 )
 
 type metrics struct {
-	specs, passes *prometheus.CounterVec
-	statuses      prometheus.Counter
+	specs, passes     *prometheus.CounterVec
+	statuses, repairs prometheus.Counter
 }
 
 func newMetrics(a *Agent) metrics {
@@ -34,6 +34,9 @@ func newMetrics(a *Agent) metrics {
 		passes: factory.NewCounterVec(prometheus.CounterOpts{
 			Name: "spokewire_agent_passes_total", Help: "Attempts to apply or delete a bundle, by result.",
 		}, []string{"result"}),
+		repairs: factory.NewCounter(prometheus.CounterOpts{
+			Name: "spokewire_agent_drift_repairs_total", Help: "Objects that were put back after a change on the cluster.",
+		}),
 		statuses: factory.NewCounter(prometheus.CounterOpts{
 			Name: "spokewire_agent_statuses_sent_total", Help: "Statuses that the broker took.",
 		}),

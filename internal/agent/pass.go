@@ -22,13 +22,7 @@ import (
 // before that last step only repeats the pass.
 func (a *Agent) pass(ctx context.Context, k key, t *tracker) {
 	t.retryAt = time.Time{}
-	var entry inbox.Entry
-	var memory apply.Memory
-	err := a.state.view(func(tx *stateTx) error {
-		_, entryErr := tx.get(inboxBucket, k, &entry)
-		_, memoryErr := tx.get(memoryBucket, k, &memory)
-		return errors.Join(entryErr, memoryErr)
-	})
+	entry, memory, err := a.load(k)
 	if err == nil {
 		err = a.act(ctx, k, t, entry, memory)
 	}
@@ -38,13 +32,22 @@ func (a *Agent) pass(ctx context.Context, k key, t *tracker) {
 	}
 }
 
+func (a *Agent) load(k key) (entry inbox.Entry, memory apply.Memory, _ error) {
+	err := a.state.view(func(tx *stateTx) error {
+		_, entryErr := tx.get(inboxBucket, k, &entry)
+		_, memoryErr := tx.get(memoryBucket, k, &memory)
+		return errors.Join(entryErr, memoryErr)
+	})
+	return entry, memory, err
+}
+
 // act returns an error only if the state cannot be written.
 func (a *Agent) act(ctx context.Context, k key, t *tracker, entry inbox.Entry, memory apply.Memory) error {
 	previous := t.failure()
-	t.spec, t.outcomes, t.terminating, t.err = entry.Spec, nil, nil, nil
+	t.spec, t.outcomes, t.terminating, t.record, t.err = entry.Spec, nil, nil, kube.Ref{}, nil
 	t.spec.Work.Workload.Manifests = nil
 
-	if err := a.catchUp(ctx, k, t, entry.Earlier); err != nil {
+	if err := a.catchUp(ctx, k, t, entry.Earlier, &memory); err != nil {
 		return err
 	}
 	if t.err == nil {
@@ -62,7 +65,9 @@ func (a *Agent) act(ctx context.Context, k key, t *tracker, entry inbox.Entry, m
 	if entry.Spec.IsDelete() {
 		return a.concludeDelete(k, t, entry.Spec)
 	}
-	a.report(ctx, k, t)
+	if a.report(ctx, k, t); t.retryAt.IsZero() {
+		t.backoff = retryBackoff
+	}
 	return a.settle(k, entry.Spec, memory, t.failure() == nil)
 }
 
@@ -79,7 +84,8 @@ func (a *Agent) converge(ctx context.Context, k key, t *tracker, entry inbox.Ent
 	default:
 		result, t.err = a.engine.Apply(ctx, entry.Spec, memory)
 	}
-	t.outcomes, t.terminating = result.Outcomes, result.Terminating
+	t.outcomes, t.terminating, t.record = result.Outcomes, result.Terminating, result.Record
+	a.unblock(result.Unblocked)
 	return result.Memory
 }
 
@@ -99,7 +105,7 @@ func (a *Agent) concludeDelete(k key, t *tracker, spec bundle.Spec) error {
 
 // catchUp acts on the versions that may not be skipped. If it does not get through
 // them, the tracker's err says why.
-func (a *Agent) catchUp(ctx context.Context, k key, t *tracker, earlier []bundle.Spec) error {
+func (a *Agent) catchUp(ctx context.Context, k key, t *tracker, earlier []bundle.Spec, memory *apply.Memory) error {
 	for _, spec := range earlier {
 		var result apply.Result
 		if spec.IsDelete() {
@@ -107,6 +113,7 @@ func (a *Agent) catchUp(ctx context.Context, k key, t *tracker, earlier []bundle
 		} else {
 			t.err = a.engine.Disown(ctx, spec)
 		}
+		a.unblock(result.Unblocked)
 		if t.terminating = result.Terminating; t.err == nil && len(t.terminating) > 0 {
 			t.err = fmt.Errorf("the delete of an earlier bundle of this name is not finished: %s", waitingFor(t.terminating))
 		}
@@ -115,6 +122,12 @@ func (a *Agent) catchUp(ctx context.Context, k key, t *tracker, earlier []bundle
 		}
 		// The inbox only appends to the list, so its first item is still this one.
 		err := a.state.update(func(tx *stateTx) error {
+			if spec.IsDelete() { // The next bundle of this name starts afresh.
+				*memory = apply.Memory{}
+				if err := tx.delete(memoryBucket, k); err != nil {
+					return err
+				}
+			}
 			return editEntry(tx, k, func(entry *inbox.Entry) { entry.Earlier = entry.Earlier[1:] })
 		})
 		if err != nil {
@@ -186,20 +199,22 @@ func (t *tracker) failure() error {
 
 // curable reports whether the last pass had a failure that may pass without a new spec.
 func (t *tracker) curable() bool {
-	curable := func(err error) bool { return err != nil && !errors.Is(err, apply.ErrUnsupported) }
-	return curable(t.err) || slices.ContainsFunc(t.outcomes, func(o apply.Outcome) bool { return curable(o.Err) })
+	return apply.Retryable(t.err) || slices.ContainsFunc(t.outcomes, func(o apply.Outcome) bool { return apply.Retryable(o.Err) })
 }
 
-// logPass keeps quiet about a failure that the pass before had too.
+// logFailure keeps quiet about a failure that was there before.
+func (a *Agent) logFailure(t *tracker, previous error) {
+	if failure := t.failure(); failure != nil && (previous == nil || previous.Error() != failure.Error()) {
+		a.Logger.Warn("bundle failed", "bundle", t.spec.NameOrID(), "version", t.spec.Version, "error", failure)
+	}
+}
+
 func (a *Agent) logPass(t *tracker, previous error) {
-	log := a.Logger.With("bundle", t.spec.NameOrID(), "version", t.spec.Version)
-	if failure := t.failure(); failure != nil {
+	if a.logFailure(t, previous); t.failure() != nil {
 		a.metrics.passes.WithLabelValues("failed").Inc()
-		if previous == nil || previous.Error() != failure.Error() {
-			log.Warn("bundle failed", "error", failure)
-		}
 		return
 	}
+	log := a.Logger.With("bundle", t.spec.NameOrID(), "version", t.spec.Version)
 	a.metrics.passes.WithLabelValues("ok").Inc()
 	changed := 0
 	for _, outcome := range t.outcomes {

@@ -2,10 +2,12 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
+	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/spokewire/spokewire/pkg/apply"
 	"github.com/spokewire/spokewire/pkg/bundle"
@@ -13,20 +15,32 @@ import (
 	"github.com/spokewire/spokewire/pkg/statussync"
 )
 
-// readTimeout bounds the reads for one status.
-const readTimeout = time.Minute
+const (
+	// readTimeout bounds the reads for one status.
+	readTimeout = time.Minute
+	// supersedeAfter is how long work on a bundle may go on once a newer spec is waiting, which may be the cure.
+	supersedeAfter = 2 * time.Second
+)
 
-// tracker is what the last pass over a bundle left behind. But for changed, only the
-// worker that has the bundle's key touches it.
+// tracker is what the last pass over a bundle left behind. But for the atomic fields, only
+// the worker that has the bundle's key touches it.
 type tracker struct {
 	// changed means that the inbox has something that no pass has seen.
-	changed atomic.Bool
+	changed   atomic.Bool
+	interrupt atomic.Pointer[context.CancelFunc]
 
 	// spec is the version of the last pass, without its manifests.
 	spec        bundle.Spec
 	outcomes    []apply.Outcome
 	terminating []kube.Ref
+	record      kube.Ref
 	err         error
+
+	// looked has the resource version at which each object was last checked for drift.
+	looked   map[kube.Ref]string
+	contests map[kube.Ref]contest
+	// lookAt is when to look again without a watch event, or zero.
+	lookAt time.Time
 
 	backoff wait.Backoff
 	// retryAt is zero if the last pass left nothing to try again.
@@ -40,11 +54,26 @@ func (a *Agent) schedule(k key) {
 	if a.bundles[k] == nil {
 		a.bundles[k] = &tracker{}
 	}
-	a.bundles[k].changed.Store(true)
+	t := a.bundles[k]
+	t.changed.Store(true)
+	if interrupt := t.interrupt.Load(); interrupt != nil {
+		time.AfterFunc(supersedeAfter, func() {
+			if t.changed.Load() {
+				(*interrupt)()
+			}
+		})
+	}
 	a.queue.Add(k)
 }
 
-// sync runs for a new spec, a retry or a watch event. The last needs only a new status.
+// unblock asks for a pass over bundles that were waiting for another to give up a field.
+func (a *Agent) unblock(bundles []bundle.Header) {
+	for _, h := range bundles {
+		a.schedule(headerKey(h))
+	}
+}
+
+// sync runs for a new spec, a retry or a watch event. The last needs at most a repair and a new status.
 func (a *Agent) sync(ctx context.Context, k key) {
 	a.mu.Lock()
 	t := a.bundles[k]
@@ -52,18 +81,29 @@ func (a *Agent) sync(ctx context.Context, k key) {
 	if t == nil {
 		return
 	}
+	ctx, interrupt := context.WithCancel(ctx)
+	defer interrupt()
+	t.interrupt.Store(&interrupt)
+	defer t.interrupt.Store(nil)
 
 	changed := t.changed.Swap(false)
-	if changed {
-		t.backoff = retryBackoff
+	if t.lookAt = (time.Time{}); changed {
+		t.backoff, t.looked, t.contests = retryBackoff, map[kube.Ref]string{}, map[kube.Ref]contest{}
 	}
-	if changed || (!t.retryAt.IsZero() && !time.Now().Before(t.retryAt)) || a.terminated(ctx, t) {
-		a.pass(ctx, k, t)
-	} else if !t.spec.IsDelete() {
+	needsPass := changed || (!t.retryAt.IsZero() && !time.Now().Before(t.retryAt)) || a.terminated(ctx, t) || a.recordLost(ctx, t)
+	if needsPass {
+		if a.pass(ctx, k, t); a.recordLost(ctx, t) {
+			t.retry()
+		}
+	}
+	// After a pass too: an object may have drifted before its watch began.
+	if !t.spec.IsDelete() && !t.changed.Load() && (a.repair(ctx, k, t) || !needsPass) {
 		a.report(ctx, k, t)
 	}
-	if !t.retryAt.IsZero() {
-		a.queue.AddAfter(k, time.Until(t.retryAt))
+	for _, at := range []time.Time{t.retryAt, t.lookAt} {
+		if !at.IsZero() {
+			a.queue.AddAfter(k, time.Until(at))
+		}
 	}
 }
 
@@ -82,6 +122,9 @@ func (a *Agent) terminated(ctx context.Context, t *tracker) bool {
 // watch follows the bundle's objects, starting from how the pass left them.
 func (a *Agent) watch(k key, t *tracker) {
 	refs := append([]kube.Ref{}, t.terminating...)
+	if t.record.Name != "" {
+		refs = append(refs, t.record)
+	}
 	for i, outcome := range t.outcomes {
 		ref, resolved := outcome.Ref()
 		if !resolved {
@@ -90,7 +133,7 @@ func (a *Agent) watch(k key, t *tracker) {
 		refs = append(refs, ref)
 		if outcome.Live != nil {
 			a.watcher.Observe(ref, outcome.Live)
-			t.outcomes[i].Live = nil
+			t.outcomes[i].Live, t.looked[ref] = nil, versionOf(outcome.Live)
 		}
 	}
 	a.watcher.Track(k, refs)
@@ -105,8 +148,14 @@ func (a *Agent) report(ctx context.Context, k key, t *tracker) {
 	defer cancel()
 	in := statussync.Input{Spec: t.spec, Err: t.err, AllowSecretData: a.AllowSecretData, Previous: a.outbox.current(k).Work, Now: time.Now()}
 	for _, outcome := range t.outcomes {
-		object := statussync.Object{Meta: outcome.Meta, ApplyErr: outcome.Err}
+		object := statussync.Object{Meta: outcome.Meta, ApplyErr: outcome.Err, HideContent: errors.Is(outcome.Err, apply.ErrExecutor)}
+		if errors.Is(outcome.Err, apply.ErrIgnoreFields) {
+			object.ApplyReason = workv1.AppliedManifestSSAIgnoreFieldError
+		}
 		if ref, resolved := outcome.Ref(); resolved {
+			if object.Contest = t.contests[ref].describe(in.Now); object.Contest != "" {
+				t.lookAgain(t.contests[ref].end())
+			}
 			if object.Live, object.ReadErr = a.watcher.Get(readCtx, ref); object.ReadErr != nil {
 				t.retry()
 			}
@@ -121,6 +170,17 @@ func (a *Agent) report(ctx context.Context, k key, t *tracker) {
 func (t *tracker) retry() {
 	if t.retryAt.IsZero() {
 		t.retryAt = time.Now().Add(t.backoff.Step())
+	}
+}
+
+func (t *tracker) retrySoon() {
+	t.backoff, t.retryAt = retryBackoff, time.Time{}
+	t.retry()
+}
+
+func (t *tracker) lookAgain(at time.Time) {
+	if t.lookAt.IsZero() || at.Before(t.lookAt) {
+		t.lookAt = at
 	}
 }
 

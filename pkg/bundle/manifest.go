@@ -22,16 +22,17 @@ func ParseManifest(m workv1.Manifest) (*unstructured.Unstructured, error) {
 }
 
 func parseManifest(m workv1.Manifest, path *field.Path) (*unstructured.Unstructured, field.ErrorList) {
+	var decoded any
+	duplicates, err := kjson.UnmarshalStrict(m.Raw, &decoded, kjson.DisallowDuplicateFields)
+	if depthOf(decoded) > maxDepth {
+		return nil, field.ErrorList{invalid(path, tooDeep)}
+	}
 	obj := &unstructured.Unstructured{}
-	duplicates, err := kjson.UnmarshalStrict(m.Raw, &obj.Object, kjson.DisallowDuplicateFields)
-	if err != nil || obj.Object == nil {
+	if obj.Object, _ = decoded.(map[string]any); err != nil || obj.Object == nil {
 		return nil, field.ErrorList{invalid(path, "must be a Kubernetes object, with apiVersion, kind and metadata")}
 	}
 	if len(duplicates) > 0 {
 		return nil, field.ErrorList{invalid(path, errors.Join(duplicates...).Error())}
-	}
-	if depthOf(obj.Object) > maxDepth {
-		return nil, field.ErrorList{invalid(path, fmt.Sprintf("is nested more than %d levels deep", maxDepth))}
 	}
 	if strings.HasSuffix(obj.GetKind(), "List") && obj.IsList() {
 		return nil, field.ErrorList{invalid(path, "is a "+obj.GetKind()+"; give each of its items as a manifest")}

@@ -25,6 +25,8 @@ const (
 )
 
 var (
+	tooDeep = fmt.Sprintf("is nested more than %d levels deep", maxDepth)
+
 	specPath      = field.NewPath("spec")
 	manifestsPath = specPath.Child("workload", "manifests")
 	configsPath   = specPath.Child("manifestConfigs")
@@ -32,7 +34,13 @@ var (
 
 // Validate checks a version whose defaults are filled in. Field paths are those
 // of a ManifestWork, and errors never quote a manifest's content.
-func Validate(s Spec) field.ErrorList {
+func Validate(s Spec) field.ErrorList { return validate(s, false) }
+
+// ValidateReceived is [Validate] for an agent. It lets a manifest that does not name
+// an object pass beside others that do, since that one can fail alone.
+func ValidateReceived(s Spec) field.ErrorList { return validate(s, true) }
+
+func validate(s Spec, lenient bool) field.ErrorList {
 	errs := validateHeader(s.Header)
 	if s.IsDelete() {
 		return errs
@@ -40,7 +48,7 @@ func Validate(s Spec) field.ErrorList {
 	if tooLarge := validateSize(s.Work); tooLarge != nil {
 		return append(errs, tooLarge)
 	}
-	errs = append(errs, validateManifests(s.Work.Workload.Manifests)...)
+	errs = append(errs, validateManifests(s.Work.Workload.Manifests, lenient)...)
 	errs = append(errs, validateDeleteOption(s.Work.DeleteOption)...)
 	errs = append(errs, validateExecutor(s.Work.Executor)...)
 	for i, config := range s.Work.ManifestConfigs {
@@ -88,16 +96,20 @@ func validateSize(work workv1.ManifestWorkSpec) *field.Error {
 	return nil
 }
 
-func validateManifests(manifests []workv1.Manifest) field.ErrorList {
+func validateManifests(manifests []workv1.Manifest, lenient bool) field.ErrorList {
 	if len(manifests) == 0 {
 		return field.ErrorList{field.Required(manifestsPath, "a bundle needs at least one manifest; to remove everything, delete the bundle")}
 	}
-	var errs field.ErrorList
+	var errs, tolerated field.ErrorList
 	firstIndex := make(map[objectName]int, len(manifests))
 	for i, m := range manifests {
 		obj, faults := parseManifest(m, manifestsPath.Index(i))
 		if len(faults) > 0 {
-			errs = append(errs, faults...)
+			if lenient && faults[0].Detail != tooDeep { // That could not even be stored.
+				tolerated = append(tolerated, faults...)
+			} else {
+				errs = append(errs, faults...)
+			}
 			continue
 		}
 		if first, seen := firstIndex[nameOf(obj)]; seen {
@@ -107,6 +119,9 @@ func validateManifests(manifests []workv1.Manifest) field.ErrorList {
 			continue
 		}
 		firstIndex[nameOf(obj)] = i
+	}
+	if len(firstIndex) == 0 {
+		return append(errs, tolerated...)
 	}
 	return errs
 }

@@ -28,6 +28,12 @@ type Object struct {
 	// Meta has no Resource if the manifest's kind could not be resolved.
 	Meta     workv1.ManifestResourceMeta
 	ApplyErr error
+	// ApplyReason, if set, is the reason that goes with ApplyErr in place of the general one.
+	ApplyReason string
+	// Contest, if set, says who keeps undoing the object's repairs.
+	Contest string
+	// HideContent keeps the object's values out of the status.
+	HideContent bool
 	// Live is nil if the object does not exist, or if ReadErr says why that is not known.
 	Live    *unstructured.Unstructured
 	ReadErr error
@@ -57,9 +63,12 @@ func Build(in Input) workv1.ManifestWorkStatus {
 	for _, object := range in.Objects {
 		status.ResourceStatus.Manifests = append(status.ResourceStatus.Manifests, manifestStatus(in, object, previous[withoutOrdinal(object.Meta)]))
 	}
-	applied, available := bundleApplied(in), bundleAvailable(in.Objects)
-	applied.ObservedGeneration, available.ObservedGeneration = int64(in.Spec.Version), int64(in.Spec.Version)
-	status.Conditions = stamp(in.Previous.Conditions, in.Now, applied, available)
+	conditions := slices.Concat([]metav1.Condition{bundleApplied(in), bundleAvailable(in.Objects)},
+		contested(summarize(in.Objects, func(o Object) (string, bool) { return o.Contest, o.Contest != "" })))
+	for i := range conditions {
+		conditions[i].ObservedGeneration = int64(in.Spec.Version)
+	}
+	status.Conditions = stamp(in.Previous.Conditions, in.Now, conditions...)
 	return status
 }
 
@@ -72,13 +81,13 @@ func withoutOrdinal(m workv1.ManifestResourceMeta) workv1.ManifestResourceMeta {
 func manifestStatus(in Input, object Object, previous workv1.ManifestCondition) workv1.ManifestCondition {
 	applied := condition(workv1.ManifestApplied, metav1.ConditionTrue, workv1.AppliedManifestComplete, "Applied")
 	if object.ApplyErr != nil {
-		applied = condition(workv1.ManifestApplied, metav1.ConditionFalse, workv1.AppliedManifestFailed, object.ApplyErr.Error())
+		applied = condition(workv1.ManifestApplied, metav1.ConditionFalse, cmp.Or(object.ApplyReason, workv1.AppliedManifestFailed), object.ApplyErr.Error())
 	}
 	applied.ObservedGeneration = int64(in.Spec.Version)
 
 	status := workv1.ManifestCondition{ResourceMeta: object.Meta}
-	conditions := []metav1.Condition{applied, manifestAvailable(object)}
-	if object.Live != nil {
+	conditions := append([]metav1.Condition{applied, manifestAvailable(object)}, contested(object.Contest)...)
+	if object.Live != nil && !object.HideContent {
 		id := workv1.ResourceIdentifier{Group: object.Meta.Group, Resource: object.Meta.Resource, Namespace: object.Meta.Namespace, Name: object.Meta.Name}
 		var synced metav1.Condition
 		status.StatusFeedbacks.Values, synced = feedback(bundle.ConfigFor(in.Spec.Work, id).FeedbackRules, object.Live, in.AllowSecretData)
@@ -92,6 +101,14 @@ func manifestStatus(in Input, object Object, previous workv1.ManifestCondition) 
 	})
 	status.Conditions = stamp(history, in.Now, conditions...)
 	return status
+}
+
+// contested returns no condition for an empty message, so that a quiet bundle's status is as OCM's.
+func contested(message string) []metav1.Condition {
+	if message == "" {
+		return nil
+	}
+	return []metav1.Condition{condition(bundle.ConditionContested, metav1.ConditionTrue, "DriftKeepsReturning", message)}
 }
 
 func manifestAvailable(object Object) metav1.Condition {
@@ -141,7 +158,9 @@ func summarize(objects []Object, fault func(Object) (message string, found bool)
 	summary, count := "", 0
 	for _, o := range objects {
 		if message, found := fault(o); found {
-			if count++; count == 1 {
+			if count++; count == 1 && o.Meta.Kind == "" {
+				summary = fmt.Sprintf("manifests[%d]: %s", o.Meta.Ordinal, message)
+			} else if count == 1 {
 				summary = fmt.Sprintf("%s %s: %s", o.Meta.Kind, path.Join(o.Meta.Namespace, o.Meta.Name), message)
 			}
 		}
@@ -165,6 +184,7 @@ func Deleting(previous workv1.ManifestWorkStatus, version int32, message string,
 	deleting.ObservedGeneration = int64(version)
 	status := *previous.DeepCopy()
 	meta.RemoveStatusCondition(&status.Conditions, bundle.ConditionDeleted)
+	meta.RemoveStatusCondition(&status.Conditions, bundle.ConditionContested)
 	meta.SetStatusCondition(&status.Conditions, stamp(previous.Conditions, now, deleting)[0])
 	return status
 }

@@ -61,7 +61,7 @@ func Read(e event.Event) (codec.Message, error) {
 	}
 	const maxCauses = 5
 	bundle.Default(&spec.Work)
-	if errs := bundle.Validate(spec.Spec); len(errs) > 0 {
+	if errs := bundle.ValidateReceived(spec.Spec); len(errs) > 0 {
 		return nil, fmt.Errorf("invalid bundle: %w", errs[:min(len(errs), maxCauses)].ToAggregate())
 	}
 	return spec, nil
