@@ -22,6 +22,7 @@ import (
 type applyOptions struct {
 	paths         []string
 	recursive     bool
+	force         bool
 	cluster, name string
 	wait          waitOptions
 }
@@ -47,6 +48,7 @@ from the cluster. If any bundle is refused, none is stored.`,
 	flags.BoolVarP(&o.recursive, "recursive", "R", false, "read the folders within a folder too")
 	flags.StringVar(&o.cluster, "cluster", "", "`name` of the cluster, where the input gives none")
 	flags.StringVar(&o.name, "name", "", "name of the `bundle`, where the input gives none")
+	flags.BoolVar(&o.force, "force-conflicts", false, "let plain manifests take fields that others have set, and so undo edits on the cluster")
 	o.wait.register(flags, "wait until every bundle is applied and available")
 	cobra.CheckErr(cmd.MarkFlagRequired("filename"))
 	return cmd
@@ -65,6 +67,11 @@ func (o *applyOptions) run(cmd *cobra.Command, c *client, _ []string) error {
 	bundles, err := manifest.Bundles(documents, o.cluster, o.name)
 	if err != nil {
 		return err
+	}
+	if o.force {
+		if err := bundles[0].Force(); err != nil {
+			return fmt.Errorf("--force-conflicts: %w", err)
+		}
 	}
 	if len(bundles) > 1 {
 		for _, b := range bundles {

@@ -18,6 +18,7 @@ import (
 
 	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
 	"github.com/spokewire/spokewire/internal/printable"
+	"github.com/spokewire/spokewire/pkg/bundle"
 )
 
 type getOptions struct {
@@ -135,7 +136,7 @@ func printObjects(w io.Writer, work *workv1.ManifestWork) error {
 			describeFeedback(m.StatusFeedbacks.Values),
 		})
 		for _, c := range m.Conditions {
-			if c.Status == metav1.ConditionTrue {
+			if c.Status == metav1.ConditionTrue && c.Type != bundle.ConditionContested {
 				continue
 			}
 			subject := m.ResourceMeta.Kind + " " + name + ": "

@@ -121,6 +121,17 @@ func wrap(documents []Document, cluster, name string) (Bundle, error) {
 	return b, nil
 }
 
+// Force lets a bundle of plain manifests take fields from their owners.
+func (b Bundle) Force() error {
+	if len(b.ManifestOrigins) == 0 {
+		return errors.New("it is for plain manifests; in a ManifestWork, set updateStrategy.serverSideApply.force")
+	}
+	for _, config := range b.Spec.ManifestConfigs {
+		config.UpdateStrategy.ServerSideApply = &workv1.ServerSideApplyConfig{Force: true}
+	}
+	return nil
+}
+
 // plural names a kind's resource without asking the cluster: by its CRD if that is
 // among the documents, and otherwise as CRD generators do.
 func plural(kind schema.GroupKind, documents []Document) string {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
 	"github.com/spokewire/spokewire/internal/hub/store"
+	"github.com/spokewire/spokewire/pkg/bundle/rules"
 )
 
 // object is what the API's types have in common.
@@ -91,19 +92,29 @@ func metadataWarnings(o object) (warnings []string) {
 
 // specWarnings names what is valid, and delivered, but does not do what its author may expect.
 func specWarnings(work workv1.ManifestWorkSpec) (warnings []string) {
-	if work.Executor != nil {
-		warnings = append(warnings, "spec.executor: the Spokewire agent does not check an executor, and will refuse to apply this bundle")
-	}
 	if work.DeleteOption != nil {
 		warnings = append(warnings, deleteWarnings(*work.DeleteOption)...)
 	}
 	if slices.ContainsFunc(work.ManifestConfigs, func(c workv1.ManifestConfigOption) bool { return len(c.ConditionRules) > 0 }) {
 		warnings = append(warnings, "conditionRules: the Spokewire agent does not evaluate them")
 	}
-	if slices.ContainsFunc(work.ManifestConfigs, func(c workv1.ManifestConfigOption) bool {
-		return c.UpdateStrategy != nil && c.UpdateStrategy.ServerSideApply != nil && len(c.UpdateStrategy.ServerSideApply.IgnoreFields) > 0
-	}) {
-		warnings = append(warnings, "ignoreFields: the Spokewire agent does not support them, and will refuse to apply those manifests")
+	for _, config := range work.ManifestConfigs {
+		if strategy := config.UpdateStrategy; strategy != nil && strategy.ServerSideApply != nil {
+			warnings = append(warnings, ignoreWarnings(*strategy)...)
+		}
+	}
+	return warnings
+}
+
+// ignoreWarnings refuses nothing: OCM has a condition for a malformed expression, which fails its manifests alone.
+func ignoreWarnings(strategy workv1.UpdateStrategy) (warnings []string) {
+	for _, ignored := range strategy.ServerSideApply.IgnoreFields {
+		if strategy.Type != workv1.UpdateStrategyTypeServerSideApply {
+			return []string{"ignoreFields: they count only under the strategy ServerSideApply"}
+		}
+		if _, err := rules.CompileSelector(ignored.JSONPaths, ignored.JSONPointers, ignored.JQPathExpressions); err != nil {
+			warnings = append(warnings, "ignoreFields: the agent will not apply the manifests that they are for: "+err.Error())
+		}
 	}
 	return warnings
 }
@@ -112,14 +123,14 @@ func deleteWarnings(option workv1.DeleteOption) (warnings []string) {
 	if option.TTLSecondsAfterFinished != nil {
 		warnings = append(warnings, "spec.deleteOption.ttlSecondsAfterFinished: the hub does not delete finished bundles")
 	}
-	rules := ptr.Deref(option.SelectivelyOrphan, workv1.SelectivelyOrphan{}).OrphaningRules
+	orphaning := ptr.Deref(option.SelectivelyOrphan, workv1.SelectivelyOrphan{}).OrphaningRules
 	switch {
-	case option.PropagationPolicy == workv1.DeletePropagationPolicyTypeForeground && len(rules) > 0:
+	case option.PropagationPolicy == workv1.DeletePropagationPolicyTypeForeground && len(orphaning) > 0:
 		warnings = append(warnings, "orphaningRules: they count only under SelectivelyOrphan, so every object goes with the bundle")
 	case option.PropagationPolicy != workv1.DeletePropagationPolicyTypeSelectivelyOrphan:
-	case len(rules) == 0:
+	case len(orphaning) == 0:
 		warnings = append(warnings, "orphaningRules: there are none, so every object goes with the bundle")
-	case slices.ContainsFunc(rules, func(rule workv1.OrphaningRule) bool { return strings.Contains(rule.Namespace+rule.Name, "*") }):
+	case slices.ContainsFunc(orphaning, func(rule workv1.OrphaningRule) bool { return strings.Contains(rule.Namespace+rule.Name, "*") }):
 		warnings = append(warnings, "orphaningRules: * is no wildcard here; name each object that is to stay")
 	}
 	return warnings
