@@ -32,7 +32,7 @@ demo: build $(if $(SPOKE_KUBECONFIG),,control-plane) ## Ship examples/ to a loca
 test: tools ## Run every test, with the race detector
 	go test -race -count=1 -timeout 20m ./...
 
-bench: tools ## Compare "hub apply --wait" with a direct write to the API server
+bench: tools ## Measure "hub apply --wait", drift repair and the writes of a first apply
 	go test -run '^$$' -bench . -benchtime 200x ./test/e2e
 
 # A cache shared between checkouts returns findings under another checkout's paths, which no exclusion matches.

@@ -46,10 +46,14 @@ func TestTheExampleReportsWhatHappensOnTheSpoke(t *testing.T) {
 	s.run("apply", "--wait", "--cluster", fixture.Cluster, "-f", s.file("shop.yaml", strings.ReplaceAll(string(example), "spokewire-demo", s.Name)))
 	s.awaitShown(fmt.Sprintf(`(?s)page="The shop is open".* Replicas=2\n.*clusterIP=%q`, s.Field(testenv.Services, "web", "spec.clusterIP")))
 
-	s.Patch(testenv.ConfigMaps, "pages", `{"data": {"index.html": "\u001b[2J"}}`)
-	s.awaitShown(`page="\\x1b\[2J"`)
+	old := s.Get(testenv.Services, "web").GetUID()
 	s.Delete(testenv.Services, "web")
-	s.awaitShown(`Service ` + s.Name + `/web: Available is False`)
+	s.awaitMetric(s.agent, repairs, 1)
+	assert.NotEqual(t, old, s.Get(testenv.Services, "web").GetUID())
+	s.awaitShown(fmt.Sprintf(`clusterIP=%q`, s.Field(testenv.Services, "web", "spec.clusterIP")))
+
+	s.run("apply", "--cluster", fixture.Cluster, "-f", s.file("shop.yaml", strings.NewReplacer("spokewire-demo", s.Name, "The shop is open", `"\e[2J"`).Replace(string(example))))
+	s.awaitShown(`page="\\x1b\[2J"`)
 
 	s.delete("--wait")
 	assert.Nil(t, s.Get(testenv.Namespaces, s.Name))
@@ -65,6 +69,13 @@ func TestPlainManifestsAreAppliedServerSide(t *testing.T) {
 	require.NoError(t, err, string(output))
 	assert.EqualValues(t, "Apply", s.Get(testenv.ConfigMaps, "a").GetManagedFields()[0].Operation)
 	s.awaitShown(`Deployment .* Replicas=1`)
+
+	s.Patch(testenv.ConfigMaps, "a", `data: {value: edited}`)
+	s.awaitShown(`Applied is False: conflict with manager "admin" .* over .data.value`)
+	s.run("apply", "--wait", "--force-conflicts", "--cluster", fixture.Cluster, "--name", "shop", "-f", s.file("a.yaml", "---\n"+s.ConfigMap("a", "1")))
+	assert.Equal(t, map[string]string{"a": "1"}, s.Values())
+	_, err = s.try("apply", "--force-conflicts", "-f", s.workFile("", s.ConfigMap("a", "1")))
+	assert.ErrorContains(t, err, "it is for plain manifests")
 }
 
 func TestAFailureIsExplainedAndPassesByItself(t *testing.T) {

@@ -41,7 +41,8 @@ func TestKillingTheHubAfterApplyLosesNothing(t *testing.T) {
 
 func TestAStatusFromWhileTheHubWasAwayArrives(t *testing.T) {
 	onBothBrokers(t, func(t *testing.T, s *site) {
-		s.applyAndWait(s.ConfigMap("a", "1"))
+		s.Create(testenv.ConfigMaps, s.ConfigMap("a", "1"))
+		s.run("apply", "--wait", "-f", s.workFile(fixture.ReadOnly, s.ConfigMap("a", "1")))
 		require.NoError(t, s.hub.Stop())
 		sent := s.metric(s.agent, "spokewire_agent_statuses_sent_total")
 		s.Delete(testenv.ConfigMaps, "a")

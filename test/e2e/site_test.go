@@ -88,7 +88,8 @@ func (s *site) manage(p *testenv.Process) {
 	s.t.Cleanup(func() {
 		assert.NoError(s.t, p.Stop())
 		for line := range strings.Lines(p.Log()) {
-			if !strings.Contains(line, "context canceled") { // client-go logs a request that the stop cut short.
+			// client-go logs a request that the stop cut short, and a watch whose API version has gone.
+			if !strings.Contains(line, "context canceled") && !strings.Contains(line, "could not find the requested resource") {
 				assert.NotRegexp(s.t, "DATA RACE|level=ERROR", line)
 			}
 		}

@@ -99,8 +99,6 @@ func TestARepeatedOrOlderSpecCausesNoWrite(t *testing.T) {
 	s := scriptedSource(t)
 	s.send(s.version(5, "five"))
 	applied := s.awaitApplied(5)
-	// A pass would put this back, and so give itself away.
-	s.Patch(testenv.ConfigMaps, "a", `{"data": {"value": "changed on the spoke"}}`)
 	writes := s.Writes()
 	require.NotEmpty(t, writes)
 
@@ -114,11 +112,12 @@ func TestARepeatedOrOlderSpecCausesNoWrite(t *testing.T) {
 	s.awaitMetric(s.agent, `spokewire_agent_specs_total{verdict="stale"}`, 3)
 
 	// The agent takes events in order, so whatever those caused comes before this one's writes.
-	s.send(s.version(6, "changed on the spoke"))
+	s.send(s.version(6, "five"))
 	s.awaitApplied(6)
 	later := s.Writes()[len(writes):]
 	require.Len(t, later, 1)
 	assert.Contains(t, later[0], "appliedmanifestworks", "only the record's version changes")
+	s.awaitMetric(s.agent, `spokewire_agent_passes_total{result="ok"}`, 2)
 }
 
 func TestVersionsAndTombstonesSurviveKillingTheAgent(t *testing.T) {
@@ -170,6 +169,16 @@ func TestAMalformedEventIsAnsweredAndChangesNothing(t *testing.T) {
 	s.send(s.version(2, "two"))
 	s.awaitApplied(2)
 	assert.Equal(t, map[string]string{"a": "two"}, s.Values())
+}
+
+func TestAManifestThatNamesNoObjectFailsAlone(t *testing.T) {
+	s := scriptedSource(t)
+	s.send(s.version(1, "one"))
+	s.awaitApplied(1)
+	s.send(codec.Spec{Spec: fixture.Spec("shop", 2, fixture.Work("", `{apiVersion: v1, kind: ConfigMap}`, `"no object"`, s.ConfigMap("b", "two")))})
+	status, _ := await(s, func(status codec.Status) bool { return status.Version == 2 })
+	assert.Regexp(t, `2 of 3 .* manifests\[0\]: .*metadata.name`, meta.FindStatusCondition(status.Work.Conditions, workv1.WorkApplied).Message)
+	assert.Equal(t, map[string]string{"a": "one", "b": "two"}, s.Values())
 }
 
 func TestAStockSourceIsServed(t *testing.T) {

@@ -1,0 +1,173 @@
+package e2e
+
+import (
+	"context"
+	"encoding/base64"
+	"encoding/pem"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/spokewire/spokewire/pkg/bundle"
+	"github.com/spokewire/spokewire/test/fixture"
+	"github.com/spokewire/spokewire/test/testenv"
+)
+
+func (s *site) awaitValues(want map[string]string) {
+	s.t.Helper()
+	testenv.Eventually(s.t, func(c *assert.CollectT) { assert.Equal(c, want, s.Values()) })
+}
+
+func TestDriftIsRepairedByStrategyWithNoHub(t *testing.T) {
+	t.Parallel()
+	s := embeddedSite(t)
+	s.Create(testenv.ConfigMaps, s.ConfigMap("read", "1"))
+	options, manifests := "manifestConfigs:", []string{}
+	for name, strategy := range map[string]string{
+		"update": "Update", "forced": "ServerSideApply, serverSideApply: {force: true}", "unforced": "ServerSideApply", "create": "CreateOnly", "read": "ReadOnly",
+	} {
+		options, manifests = options+config("configmaps", name, "updateStrategy: {type: "+strategy+"}"), append(manifests, s.ConfigMap(name, "1"))
+	}
+	s.bundle(t, "shop").put(options, manifests...).applied()
+	require.NoError(t, s.hub.Stop())
+
+	for name := range s.Values() {
+		s.Patch(testenv.ConfigMaps, name, `data: {value: edited}`)
+	}
+	s.awaitValues(map[string]string{"update": "1", "forced": "1", "unforced": "edited", "create": "edited", "read": "edited"})
+	for name := range s.Values() {
+		s.Delete(testenv.ConfigMaps, name)
+	}
+	s.awaitValues(map[string]string{"update": "1", "forced": "1", "unforced": "1", "create": "1"})
+	s.awaitMetric(s.agent, repairs, 6)
+	assert.Regexp(t, `drift repaired.*/update" deleted=false fields=\[.data.value\] managers=\[admin\]`, s.agent.Log())
+}
+
+func TestAConflictEndsWhenItsCauseDoes(t *testing.T) {
+	t.Parallel()
+	s := embeddedSite(t)
+	w := s.bundle(t, "shop").put(serverSide, s.ConfigMap("a", "1")).applied()
+	s.ApplyAs("other", testenv.ConfigMaps, s.ConfigMap("a", "1"))
+	w.put(serverSide, s.ConfigMap("a", "2")).refused()
+	s.ApplyAs("other", testenv.ConfigMaps, s.Manifest("v1 ConfigMap", "a", ""))
+	w.applied()
+	assert.Equal(t, map[string]string{"a": "2"}, s.Values())
+}
+
+func TestAControllerThatKeepsFightingIsNamed(t *testing.T) {
+	t.Parallel()
+	s := embeddedSite(t)
+	w := s.bundle(t, "shop").put("", s.ConfigMap("a", "ours"), s.ConfigMap("b", "ours")).applied()
+	stop := testenv.Background(t, func(ctx context.Context) error {
+		events, err := s.Client(testenv.ConfigMaps).Watch(ctx, metav1.ListOptions{FieldSelector: "metadata.name=a"})
+		for ; err == nil; <-events.ResultChan() {
+			_, err = s.Client(testenv.ConfigMaps).Patch(ctx, "a", types.MergePatchType, []byte(`{"data": {"value": "theirs"}}`), metav1.PatchOptions{FieldManager: "rival"})
+		}
+		return err
+	})
+	assert.Contains(t, w.awaitCondition(bundle.ConditionContested, metav1.ConditionTrue).Message, `"rival" keeps changing .data.value`)
+	s.awaitShown(`ConfigMap .*/a: Contested is True`)
+	s.Delete(testenv.ConfigMaps, "b")
+	testenv.Eventually(t, func(c *assert.CollectT) { assert.Equal(c, "ours", s.Values()["b"]) })
+
+	stop()
+	s.awaitValues(map[string]string{"a": "ours", "b": "ours"})
+	assert.Less(t, s.metric(s.agent, repairs), 20)
+}
+
+func TestAnIdleAgentOnlyWatches(t *testing.T) {
+	t.Parallel()
+	s := embeddedSite(t)
+	options := "manifestConfigs:" + config("deployments.apps", "web", feedback("wanted", ".spec.replicas")+
+		", updateStrategy: {type: ServerSideApply, serverSideApply: {ignoreFields: [{jsonPaths: [.spec.replicas]}]}}")
+	w := s.bundle(t, "shop").put(options, fixture.Deployment(s.Name, 2), s.ConfigMap("a", "1")).applied()
+	s.bundle(t, "loser").put("", s.ConfigMap("a", "2")).refused()
+	s.agent.Kill()
+	writes := s.Writes()
+	s.start(s.agent.Process)
+	s.awaitMetric(s.agent, `spokewire_agent_passes_total{result="ok"}`, 1)
+	s.awaitMetric(s.agent, `spokewire_agent_passes_total{result="failed"}`, 1)
+	w.awaitFeedback("[wanted=#2]", "[]")
+
+	// Each round trip through the agent shows that it has dealt with all that came before.
+	scale := func(n int) {
+		s.Patch(testenv.Deployments, "web", fmt.Sprintf(`spec: {replicas: %d}`, n), "scale")
+		w.awaitFeedback(fmt.Sprintf("[wanted=#%d]", n), "[]")
+	}
+	scale(3)
+	scale(4)
+	requests := s.Requests("watch")
+	for n := range 10 {
+		scale(5 + n)
+	}
+	assert.Equal(t, requests, s.Requests("watch"))
+	assert.Equal(t, writes, s.Writes())
+	assert.Equal(t, map[string]string{"a": "1"}, s.Values())
+}
+
+func TestWhatIsDeletedAroundTheObjectsComesBack(t *testing.T) {
+	t.Parallel()
+	s := embeddedSite(t)
+	w := s.bundle(t, "shop").put("", s.ConfigMap("a", "1"), s.Manifest("v1 Namespace", s.Name, "")).applied()
+	for _, remove := range []func(){
+		func() { s.Delete(testenv.Namespaces, s.Name) },
+		func() { s.Delete(testenv.Records, s.Get(testenv.ConfigMaps, "a").GetOwnerReferences()[0].Name) },
+	} {
+		before := s.Get(testenv.ConfigMaps, "a").GetUID()
+		remove()
+		testenv.Eventually(t, func(c *assert.CollectT) {
+			after := s.Get(testenv.ConfigMaps, "a")
+			assert.True(c, after != nil && after.GetUID() != before)
+		})
+		w.applied()
+	}
+}
+
+func TestAHungWebhookDelaysOnlyItsOwnBundles(t *testing.T) {
+	t.Parallel()
+	s := embeddedSite(t)
+	var hanging atomic.Int32
+	webhook := httptest.NewTLSServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		hanging.Add(1)
+		defer hanging.Add(-1)
+		<-r.Context().Done()
+	}))
+	defer webhook.Close()
+	defer webhook.CloseClientConnections()
+	ca := base64.StdEncoding.EncodeToString(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: webhook.Certificate().Raw}))
+	s.Create(testenv.Webhooks, fmt.Sprintf(`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: %[1]s},
+		webhooks: [{name: hang.example.com, sideEffects: None, admissionReviewVersions: [v1], timeoutSeconds: 30, clientConfig: {url: %[2]q, caBundle: %[3]s},
+		objectSelector: {matchLabels: {hang: %[1]s}}, rules: [{apiGroups: [""], apiVersions: [v1], resources: [secrets], operations: [CREATE]}]}]}`, s.Name, webhook.URL, ca))
+	defer s.Delete(testenv.Webhooks, s.Name)
+	secret := func(name string) string { return s.Manifest("v1 Secret", name+", labels: {hang: "+s.Name+"}", "") }
+	testenv.Eventually(t, func(c *assert.CollectT) { // The server takes a moment to notice the webhook.
+		go s.Client(testenv.Secrets).Create(t.Context(), fixture.Object(secret("probe")), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}) //nolint:errcheck // It hangs.
+		assert.Positive(c, hanging.Load())
+	})
+
+	// More bundles than the agent has workers, each with more hung objects than the test has patience for.
+	const bundles = 20
+	var hung *work
+	for i := range bundles {
+		var secrets []string
+		for _, letter := range strings.Split("abcdefghij", "") {
+			secrets = append(secrets, secret(fmt.Sprint(letter, i)))
+		}
+		hung = s.bundle(t, fmt.Sprint("hung-", i)).put("", secrets...)
+	}
+	s.bundle(t, "shop").put("", s.ConfigMap("a", "1")).applied()
+	s.Delete(testenv.ConfigMaps, "a")
+	s.awaitValues(map[string]string{"a": "1"})
+	hung.put("", s.ConfigMap("cured", "1")).applied()
+	assert.Positive(t, hanging.Load())
+}
