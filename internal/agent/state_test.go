@@ -1,12 +1,15 @@
 package agent
 
 import (
+	"log/slog"
 	"os"
 	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/spokewire/spokewire/pkg/transport"
 )
 
 func TestStateRemembersWhoseItIs(t *testing.T) {
@@ -23,6 +26,18 @@ func TestStateRemembersWhoseItIs(t *testing.T) {
 	info, err := os.Stat(filepath.Join(dir, stateFile))
 	require.NoError(t, err)
 	assert.Equal(t, os.FileMode(0o600), info.Mode())
+}
+
+func TestAPinnedIdentityMustBeThatOfTheRecords(t *testing.T) {
+	config := Config{Cluster: "edge1", StateDir: t.TempDir(), Hub: "new:1", HubIdentity: "old:1", Logger: slog.New(slog.DiscardHandler)}
+	config.Topics = transport.Topics{SourceEvents: "sources/hub/clusters/edge1/sourceevents", AgentEvents: "sources/hub/clusters/edge1/agentevents"}
+	a, err := Open(config)
+	require.NoError(t, err)
+	require.NoError(t, a.state.db.Close())
+
+	config.HubIdentity = "new:1"
+	_, err = Open(config)
+	assert.ErrorContains(t, err, `named after "old:1"`)
 }
 
 func TestStateRefusesASecondAgentAndANewerFormat(t *testing.T) {

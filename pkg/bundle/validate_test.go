@@ -125,3 +125,14 @@ func TestValidateHoldsTheStatedLimits(t *testing.T) {
 func TestValidateNeedsNoManifestsInADelete(t *testing.T) {
 	assert.Empty(t, faults(fixture.Delete("shop", 2)))
 }
+
+func TestAnAgentLetsOnlyAManifestThatCanFailAlonePass(t *testing.T) {
+	good, nameless := fixture.ConfigMap("a", "a", "1"), `{apiVersion: v1, kind: ConfigMap}`
+	received := func(manifests ...string) error {
+		return bundle.ValidateReceived(fixture.Spec("shop", 1, fixture.Work("", manifests...))).ToAggregate()
+	}
+	require.NoError(t, received(nameless, good))
+	require.ErrorContains(t, received(nameless), "metadata.name")
+	require.ErrorContains(t, received(good, good), "same object")
+	require.ErrorContains(t, received(good, strings.Repeat("[", 1001)+strings.Repeat("]", 1001)), "nested")
+}
