@@ -148,7 +148,7 @@ func (a *Agent) report(ctx context.Context, k key, t *tracker) {
 	defer cancel()
 	in := statussync.Input{Spec: t.spec, Err: t.err, AllowSecretData: a.AllowSecretData, Previous: a.outbox.current(k).Work, Now: time.Now()}
 	for _, outcome := range t.outcomes {
-		object := statussync.Object{Meta: outcome.Meta, ApplyErr: outcome.Err, HideContent: errors.Is(outcome.Err, apply.ErrExecutor)}
+		object := statussync.Object{Meta: outcome.Meta, ApplyErr: outcome.Err, HideContent: outcome.Withheld}
 		if errors.Is(outcome.Err, apply.ErrIgnoreFields) {
 			object.ApplyReason = workv1.AppliedManifestSSAIgnoreFieldError
 		}

@@ -19,7 +19,7 @@ const (
 )
 
 // work runs each job that next returns, until there is none. Jobs that hang, as on a
-// webhook, hold up no others, while a server that is merely busy gets no more load.
+// webhook, hold up no others, while a server that goes on finishing jobs gets no more load.
 func work(ctx context.Context, next func() (job func(), ok bool)) {
 	var running errgroup.Group
 	running.SetLimit(maxRunning)

@@ -53,6 +53,8 @@ type pass struct {
 	// placed has the first target for each object.
 	placed map[objectID]*target
 	result Result
+	// keepsClaims leaves it to a later pass to end claims, and to name the bundles that this unblocks.
+	keepsClaims bool
 }
 
 func (e *Engine) newPass(spec bundle.Spec, memory Memory) *pass {
@@ -114,7 +116,8 @@ func (p *pass) claimLiveRecord(ctx context.Context) (err error) {
 
 func (p *pass) conclude(targets []*target) {
 	for _, t := range targets {
-		t.seen = digestOf(t.Live)
+		t.seen, t.Withheld = digestOf(t.Live), p.spec.Work.Executor != nil && !t.authorized
+		t.enforced = t.authorized && !t.strategy.isReadOnly()
 		p.result.Outcomes = append(p.result.Outcomes, t.Outcome)
 		if errors.Is(t.Err, errTerminating) {
 			p.result.Terminating = append(p.result.Terminating, t.ref)
@@ -142,6 +145,7 @@ func (e *Engine) Disown(ctx context.Context, spec bundle.Spec) (err error) {
 	if p.record, err = e.findRecord(ctx, spec.Header); p.record == nil {
 		return err
 	}
+	p.keepsClaims = true
 	protected := slices.DeleteFunc(p.record.objects(), func(object recorded) bool { return !bundle.Protects(spec.Work, object.ResourceIdentifier) })
 	_, err = p.releaseAll(ctx, protected, nil)
 	return err

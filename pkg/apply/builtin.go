@@ -44,7 +44,7 @@ func dropPlaceholders(desired *unstructured.Unstructured) {
 	case "Service":
 		dropEmpty(spec, "clusterIP", "clusterIPs", "healthCheckNodePort")
 		for _, port := range mapsIn(spec["ports"]) {
-			dropEmpty(port, "nodePort")
+			dropEmpty(port, "nodePort", "protocol")
 		}
 	case "PersistentVolumeClaim":
 		dropEmpty(spec, "volumeName")
@@ -92,18 +92,4 @@ func belongsToCluster(path fieldpath.Path, value any, owners managed.Entries, wa
 // expires reports whether Kubernetes deletes the object when it has run. To create it again would run it for ever.
 func expires(desired *unstructured.Unstructured) bool {
 	return kindOf(desired) == schema.GroupKind{Group: "batch", Kind: "Job"} && mapAt(desired.Object, "spec")["ttlSecondsAfterFinished"] != nil
-}
-
-// staleRollingUpdate returns a patch, or nil, for a workload whose manifest turns rolling
-// updates off, and that was refused only for the settings that the server once filled in for them.
-func staleRollingUpdate(desired, live *unstructured.Unstructured, refusal error) map[string]any {
-	causes := causesOf(refusal)
-	for _, field := range []string{"strategy", "updateStrategy"} {
-		wanted := mapAt(desired.Object, "spec", field)
-		if kindOf(desired).Group == "apps" && len(causes) == 1 && causes[0].Field == "spec."+field+".rollingUpdate" &&
-			wanted["type"] != nil && wanted["rollingUpdate"] == nil && mapAt(live.Object, "spec", field)["type"] == "RollingUpdate" {
-			return map[string]any{"spec": map[string]any{field: map[string]any{"type": wanted["type"], "rollingUpdate": nil}}}
-		}
-	}
-	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
 
 	"github.com/spokewire/spokewire/pkg/apply/internal/managed"
@@ -44,8 +45,12 @@ func (s situation) compare() comparison {
 	}
 	for _, path := range s.differences(c.effective, c.owners) {
 		value := s.schema.Get(live, path)
-		isAsBefore := before == nil || merge.Equal(s.schema.Get(before, path), s.schema.Get(content, path))
-		if isAsBefore && (answer != nil && merge.Equal(s.schema.Get(answer, path), value) || belongsToCluster(path, value, c.owners.Owners(path), before != nil)) {
+		isAsBefore := before == nil || (merge.Equal(s.schema.Get(before, path), s.schema.Get(content, path)) && s.hasNull(before, path) == s.hasNull(content, path))
+		owners := c.owners.Owners(path)
+		isAsAnswered := answer != nil && merge.Equal(s.schema.Get(answer, path), value)
+		// Even with no answer to go by: what has no owner was generated, as a Job's selector is.
+		isGenerated := len(owners) == 0 && len(c.owners) > 0 && s.hasNull(content, path)
+		if isAsBefore && (isAsAnswered || isGenerated || belongsToCluster(path, value, owners, before != nil)) {
 			c.accepted = append(c.accepted, path)
 		} else {
 			c.differing = append(c.differing, path)
@@ -62,6 +67,13 @@ func (s situation) compare() comparison {
 	return c
 }
 
+// hasNull tells a null, which removes a field, from a field that is left out.
+func (s situation) hasNull(manifest map[string]any, path fieldpath.Path) bool {
+	parent, _ := s.schema.Get(manifest, path[:len(path)-1]).(map[string]any)
+	value, isThere := parent[ptr.Deref(path[len(path)-1].FieldName, "")]
+	return isThere && value == nil
+}
+
 func (s situation) differences(wanted map[string]any, owners managed.Entries) []fieldpath.Path {
 	if !s.strategy.isServerSide() {
 		return s.schema.Differences(wanted, s.live.Object)
@@ -75,7 +87,7 @@ func (s situation) differences(wanted map[string]any, owners managed.Entries) []
 		}
 		owner.Fields.Leaves().Iterate(func(path fieldpath.Path) {
 			fields, _ := s.schema.Get(wanted, path).(map[string]any)
-			if len(fields) > 0 && owners.IsIndivisible(path) && !owners.Applied(s.strategy.manager).Has(path) && !merge.Equal(fields, s.schema.Get(s.live.Object, path)) {
+			if fields != nil && owners.IsIndivisible(path) && !owners.Applied(s.strategy.manager).Has(path) && !merge.Equal(fields, s.schema.Get(s.live.Object, path)) {
 				found = append(found, path.Copy())
 			}
 		})

@@ -102,8 +102,8 @@ func (s situation) conflictWithPeers() *ConflictError {
 		}
 		delete(ours, "apiVersion")
 		delete(ours, "status")
-		for _, path := range s.schema.Differences(ours, theirs) {
-			if s.schema.Get(theirs, path) != nil && (s.schema.Get(ours, path) == nil || !merge.Equal(s.schema.Get(ours, path), s.schema.Get(answer, path))) {
+		for _, path := range s.schema.Contradictions(ours, theirs, s.strategy.isServerSide() || peer.Strategy.isServerSide()) {
+			if value := s.schema.Get(ours, path); value == nil || !merge.Equal(value, s.schema.Get(answer, path)) {
 				owner := metav1.ManagedFieldsEntry{Manager: peer.Strategy.manager}
 				conflict.Conflicts = append(conflict.Conflicts, Conflict{Field: path.String(), Owner: owner, Bundle: peer.header().NameOrID()})
 			}
@@ -173,7 +173,7 @@ func (s situation) standing(conflict *ConflictError) *ConflictError {
 	if conflict == nil || s.live == nil {
 		return conflict
 	}
-	predecessors := s.predecessors(managed.Read(s.live.GetManagedFields()))
+	predecessors := s.handovers(managed.Read(s.live.GetManagedFields()))
 	return conflict.without(func(c Conflict) bool {
 		behind := slices.DeleteFunc(slices.Clone(s.peers), func(peer claim) bool { return !peer.Strategy.appliesAs(c.Owner.Manager) })
 		return slices.ContainsFunc(predecessors, func(e managed.Entry) bool {

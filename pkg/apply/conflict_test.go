@@ -1,16 +1,13 @@
 package apply_test
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
-	"os/exec"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"k8s.io/client-go/rest"
 
 	"github.com/spokewire/spokewire/pkg/apply"
 	"github.com/spokewire/spokewire/test/fixture"
@@ -78,52 +75,6 @@ func TestOurOwnFoldedUpdateIsNotAssumedOurs(t *testing.T) {
 	assert.Equal(t, []string{".data.value ancient-changes"}, conflicts(t, b.fails(fixture.ServerSide(""), b.ConfigMap("a", "2"))))
 }
 
-func TestMovingToServerSideApplyLeavesNoStaleOwnership(t *testing.T) {
-	t.Parallel()
-	manifest := func(b *testBundle, data string) string { return b.Manifest("v1 ConfigMap", "a", "data: {"+data+"}") }
-	const before = "value: old, dropped: a"
-	for name, start := range map[string]func(*testBundle){
-		"Update":     func(b *testBundle) { b.mustApply("", manifest(b, before)) },
-		"CreateOnly": func(b *testBundle) { b.mustApply(fixture.Strategy("type: CreateOnly"), manifest(b, before)) },
-		"another manager": func(b *testBundle) {
-			b.mustApply(fixture.ServerSide("fieldManager: work-agent-old"), manifest(b, before))
-		},
-		"kubectl apply": func(b *testBundle) {
-			kubectl, err := testenv.Find(testenv.Kubectl)
-			require.NoError(b.t, err)
-			cmd := exec.CommandContext(b.t.Context(), kubectl, "--kubeconfig", cluster.Admin.Kubeconfig, "--cache-dir", b.t.TempDir(), "apply", "-f", "-")
-			cmd.Stdin = strings.NewReader(string(fixture.Parse[json.RawMessage](manifest(b, before))))
-			output, err := cmd.CombinedOutput()
-			require.NoError(b.t, err, string(output))
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			b, options := newSpoke(t).bundle("shop"), fixture.ServerSide("")
-			start(b)
-			b.Patch(testenv.ConfigMaps, "a", `data: {theirs: a}`)
-			owners := b.managers(testenv.ConfigMaps)
-			assert.Equal(t, []string{".data.theirs admin"}, conflicts(t, b.fails(options, manifest(b, "value: new, theirs: b"))))
-			assert.Equal(t, owners, b.managers(testenv.ConfigMaps), "a conflict changes nothing")
-
-			b.mustApply(options, manifest(b, "value: new"))
-			assert.Equal(t, map[string]any{"value": "new", "theirs": "a"}, b.Field(testenv.ConfigMaps, "a", "data"))
-			assert.Equal(t, []string{"work-agent Apply", "admin Update"}, b.managers(testenv.ConfigMaps))
-			assert.Empty(t, b.Get(testenv.ConfigMaps, "a").GetAnnotations())
-			assert.Len(t, b.Get(testenv.ConfigMaps, "a").GetOwnerReferences(), 1)
-			b.mustRest()
-		})
-	}
-}
-
-func TestChangingStrategyRollsNothingOut(t *testing.T) {
-	b := newSpoke(t).bundle("shop")
-	for _, options := range []string{"", fixture.ServerSide(""), "", fixture.ServerSide("fieldManager: work-agent-b")} {
-		b.mustApply(options, b.rewritten()...)
-		b.mustRest()
-		assert.EqualValues(t, 1, b.Get(testenv.Deployments, "a").GetGeneration())
-	}
-}
-
 func TestAValueThatTheServerRewritesIsNoConflict(t *testing.T) {
 	s := newSpoke(t)
 	first, second := s.bundle("first"), s.bundle("second")
@@ -138,120 +89,4 @@ func TestAValueThatTheServerRewritesIsNoConflict(t *testing.T) {
 	assert.Len(t, conflicts(t, adopter.fails(fixture.ServerSide(""), fixture.Pods(s.Name, fmt.Sprintf(pod, "two"), ""))), 1)
 	adopter.mustApply(fixture.ServerSide(""), fixture.Pods(s.Name, fmt.Sprintf(pod, "one"), ""))
 	assert.Equal(t, 2, strings.Count(fmt.Sprint(s.Field(testenv.Deployments, "web", "metadata.managedFields")), "f:cpu"), "both own it")
-}
-
-func TestALaterKubectlApplyIsDriftAndNoHandover(t *testing.T) {
-	b := newSpoke(t).bundle("shop")
-	b.mustApply(fixture.ServerSide(""), b.ConfigMap("a", "ours"))
-	b.PatchAs("kubectl-client-side-apply", testenv.ConfigMaps, "a", `data: {value: theirs}`)
-	assert.Equal(t, []string{".data.value kubectl-client-side-apply"}, conflicts(t, b.again().Outcomes[0].Err))
-}
-
-// withTwoBundles tries each way in which two bundles can write on equal terms.
-func withTwoBundles(t *testing.T, test func(t *testing.T, first, second *testBundle, firstOptions, secondOptions string)) {
-	t.Helper()
-	t.Parallel()
-	for name, options := range map[string][2]string{
-		"Update":         {"", ""},
-		"one manager":    {fixture.ServerSide(""), fixture.ServerSide("")},
-		"two managers":   {fixture.ServerSide(""), fixture.ServerSide("fieldManager: work-agent-b")},
-		"both forced":    {fixture.ServerSide("force: true"), fixture.ServerSide("force: true, fieldManager: work-agent-b")},
-		"Update, apply":  {"", fixture.ServerSide("")},
-		"forced, Update": {fixture.ServerSide("force: true"), ""},
-	} {
-		t.Run(name, func(t *testing.T) {
-			s := newSpoke(t)
-			test(t, s.bundle("first"), s.bundle("second"), options[0], options[1])
-		})
-	}
-}
-
-func TestAFieldStaysWithTheBundleThatHadIt(t *testing.T) {
-	withTwoBundles(t, func(t *testing.T, first, second *testBundle, firstOptions, secondOptions string) {
-		first.mustApply(firstOptions, first.ConfigMap("a", "1"))
-		err := second.fails(secondOptions, first.ConfigMap("a", "2"))
-		assert.Equal(t, []string{".data.value work-agent first"}, conflicts(t, err))
-		require.ErrorContains(t, err, `bundle "first"`)
-		first.mustRest()
-
-		// Neither a restart nor a deletion of the object lets the other one in.
-		second.intercepted(func(*rest.Config) {})
-		first.engine = second.engine
-		for _, b := range []*testBundle{first, second} {
-			var memory apply.Memory
-			require.NoError(t, json.Unmarshal(b.memory, &memory))
-			b.engine.Recall(b.spec.Header, memory)
-		}
-		first.Delete(testenv.ConfigMaps, "a")
-		for range 2 {
-			require.Error(t, second.again().Outcomes[0].Err)
-			require.NoError(t, first.again().Outcomes[0].Err)
-		}
-		assert.Equal(t, map[string]string{"a": "1"}, first.Values())
-
-		uid := first.Get(testenv.ConfigMaps, "a").GetUID()
-		unblocked := first.delete().Unblocked
-		require.Len(t, unblocked, 1)
-		assert.Equal(t, "second", unblocked[0].Name)
-		require.NoError(t, second.again().Outcomes[0].Err)
-		assert.Equal(t, map[string]string{"a": "2"}, first.Values())
-		assert.Equal(t, uid, first.Get(testenv.ConfigMaps, "a").GetUID())
-	})
-}
-
-func TestTwoBundlesCanChangeAFieldInTurn(t *testing.T) {
-	withTwoBundles(t, func(t *testing.T, first, second *testBundle, firstOptions, secondOptions string) {
-		first.mustApply(firstOptions, first.ConfigMap("a", "1"))
-		second.mustApply(secondOptions, first.ConfigMap("a", "1"))
-		assert.Contains(t, conflicts(t, second.fails(secondOptions, first.ConfigMap("a", "2")))[0], " first")
-		assert.Len(t, first.apply(firstOptions, first.ConfigMap("a", "2")).Unblocked, 1)
-		require.NoError(t, second.again().Outcomes[0].Err)
-		assert.Equal(t, map[string]string{"a": "2"}, first.Values())
-		first.mustRest()
-		second.mustRest()
-	})
-}
-
-func TestTwoBundlesKeepEachOthersFields(t *testing.T) {
-	withTwoBundles(t, func(t *testing.T, first, second *testBundle, firstOptions, secondOptions string) {
-		manifest := func(cpu, env string) string {
-			return fixture.Pods(first.Name, `containers: [{name: a, image: a, resources: {limits: {cpu: `+cpu+`}}, env: [`+env+`]}]`, "")
-		}
-		first.mustApply(firstOptions, manifest("500m", "{name: BOTH}, {name: FIRST}"))
-		second.mustApply(secondOptions, manifest("500m", "{name: BOTH}, {name: SECOND}"))
-		first.mustRest()
-		first.mustApply(firstOptions, manifest("500m", "{name: FIRST}"))
-		second.mustRest()
-		assert.Len(t, first.Field(testenv.Deployments, "web", container+"env"), 3)
-		assert.Len(t, first.Get(testenv.Deployments, "web").GetOwnerReferences(), 2)
-
-		second.mustApply(secondOptions, manifest("0.5", "{name: BOTH}, {name: SECOND}"))
-		first.mustRest()
-	})
-}
-
-func TestForceWinsOverABundleWithoutIt(t *testing.T) {
-	withBothStrategies(t, func(t *testing.T, first *testBundle, options string) {
-		second := first.bundle("second")
-		first.mustApply(options, first.ConfigMap("a", "1"))
-		second.mustApply(fixture.ServerSide("force: true"), first.ConfigMap("a", "2"))
-		assert.Equal(t, []string{".data.value work-agent second"}, conflicts(t, first.again().Outcomes[0].Err))
-		second.mustRest()
-	})
-}
-
-func TestAFieldThatOneBundleIgnoresIsTheOthersToSet(t *testing.T) {
-	s := newSpoke(t)
-	first, second := s.bundle("first"), s.bundle("second")
-	first.mustApply(ignoring("OnSpokePresent", "jsonPaths: [.spec.replicas]", ""), s.web("one", 2))
-	second.mustApply("", s.web("one", 3))
-	first.mustRest()
-	s.requireWeb("one", 3)
-}
-
-func TestAnotherAgentsBundleIsNamedByItsRecord(t *testing.T) {
-	s := newSpoke(t)
-	first, second := s.bundle("first"), s.bundle("second").intercepted(func(*rest.Config) {})
-	first.mustApply(fixture.ServerSide(""), s.ConfigMap("a", "1"))
-	assert.Equal(t, []string{".data.value work-agent first"}, conflicts(t, second.fails(fixture.ServerSide("fieldManager: work-agent-b"), s.ConfigMap("a", "2"))))
 }

@@ -61,17 +61,18 @@ func (p *pass) applyTarget(ctx context.Context, t *target) {
 
 	t.Action, t.Err = Unchanged, nil
 	s, err := p.situate(t)
-	if err != nil { // Even so, a bundle gets no look at what its executor may not read.
-		err = cmp.Or(p.allow(finishing, t, "get"), err)
-	} else if err = p.authorize(finishing, t, s.desired); err == nil {
+	if err == nil {
+		err = p.authorize(finishing, t, s.desired)
+	}
+	if t.authorized = false; err == nil {
 		err = p.convergeAlone(finishing, t, s)
-		t.enforced = !t.strategy.isReadOnly() && !errors.Is(err, ErrExecutor)
+		t.authorized = !errors.Is(err, ErrExecutor)
 	}
 	if t.Live != nil && t.Live.GetDeletionTimestamp() != nil && !t.strategy.isReadOnly() {
 		err = errTerminating
 	}
 	if err != nil {
-		t.fail(hideSecretData(err, s.desired, t.Live))
+		t.fail(hideSecretData(withoutQuotedObject(err), s.desired, t.Live))
 	}
 }
 
@@ -97,13 +98,13 @@ func (p *pass) converge(ctx context.Context, t *target, s *situation) error {
 		}
 		err = p.take(ctx, t, s, next)
 		if apierrors.IsInvalid(err) && s.live != nil && next.whole != nil {
-			if patch := staleRollingUpdate(s.desired, s.live, err); patch != nil {
-				next = step{verb: mergePatch, body: guard(patch, s.live), prepares: true}
-				err = p.take(ctx, t, s, next)
-			} else if immutable := explainImmutable(err); immutable != nil && s.mayRecreate() {
+			if immutable := explainImmutable(err); immutable != nil && s.mayRecreate() {
 				return p.recreate(ctx, t, s, next)
 			} else if immutable != nil {
 				return immutable
+			} else if patch := s.untangle(err); patch != nil {
+				next = step{verb: mergePatch, body: guard(patch, s.live), prepares: true, drift: next.drift}
+				err = p.take(ctx, t, s, next)
 			}
 		}
 		if err != nil || !next.prepares {
@@ -164,7 +165,7 @@ func (t *target) wrote(written *unstructured.Unstructured, drift *Drift) {
 	if t.Live == nil {
 		t.Action, t.Drift = Created, drift
 	} else if written.GetResourceVersion() != t.Live.GetResourceVersion() {
-		t.Action, t.Drift = Updated, drift
+		t.Action, t.Drift = Updated, cmp.Or(drift, t.Drift)
 	}
 	t.Live = written
 }

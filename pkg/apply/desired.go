@@ -20,24 +20,14 @@ func kindOf(obj *unstructured.Unstructured) schema.GroupKind {
 
 // desiredState returns a copy of a manifest that says what its author means, in a form that the strategy can send.
 func desiredState(manifest *unstructured.Unstructured, namespace string, s strategy) (*unstructured.Unstructured, error) {
-	desired := manifest.DeepCopy()
+	desired := withoutServerMetadata(manifest)
 	desired.SetNamespace(namespace)
-	for _, field := range serverMetadata {
-		unstructured.RemoveNestedField(desired.Object, "metadata", field)
-	}
 	dropNullTimestamps(desired.Object)
 	dropPlaceholders(desired)
-
-	// As in OCM, a manifest's owners count only in a server-side apply. An exported record is never one.
-	owners := slices.DeleteFunc(desired.GetOwnerReferences(), isRecordReference)
-	if s.isServerSide() {
-		dropShadowedVariables(desired.Object)
-	} else {
-		owners = nil
+	tidyPodSpecs(desired, s.isServerSide())
+	if !s.isServerSide() {
+		desired.SetOwnerReferences(nil) // As in OCM.
 		nullDashedKeys(desired)
-	}
-	if desired.SetOwnerReferences(nil); len(owners) > 0 {
-		desired.SetOwnerReferences(owners)
 	}
 	if isSecret(desired) {
 		if err := foldStringData(desired); err != nil {
@@ -45,6 +35,19 @@ func desiredState(manifest *unstructured.Unstructured, namespace string, s strat
 		}
 	}
 	return desired, nil
+}
+
+// withoutServerMetadata returns a copy, which has no record among its owners either.
+func withoutServerMetadata(object *unstructured.Unstructured) *unstructured.Unstructured {
+	object = object.DeepCopy()
+	for _, field := range serverMetadata {
+		unstructured.RemoveNestedField(object.Object, "metadata", field)
+	}
+	owners := slices.DeleteFunc(object.GetOwnerReferences(), isRecordReference)
+	if object.SetOwnerReferences(nil); len(owners) > 0 {
+		object.SetOwnerReferences(owners)
+	}
+	return object
 }
 
 // eachMap visits node and every map within it.
@@ -102,38 +105,4 @@ func nullDashedKeys(desired *unstructured.Unstructured) {
 			}
 		}
 	}
-}
-
-// dropShadowedVariables removes an environment variable that its container sets again.
-// kubectl lets the later one win, but a server-side apply refuses both. One that is
-// read in between stays, and the server's refusal names it.
-func dropShadowedVariables(object map[string]any) {
-	eachMap(object, func(podSpec map[string]any) {
-		for _, container := range slices.Concat(mapsIn(podSpec["containers"]), mapsIn(podSpec["initContainers"])) {
-			all, _ := container["env"].([]any)
-			variables := mapsIn(all)
-			var kept []any
-			for i, variable := range variables {
-				if !isShadowed(variable, variables[i+1:]) {
-					kept = append(kept, variable)
-				}
-			}
-			if len(variables) == len(all) && len(kept) < len(all) {
-				container["env"] = kept
-			}
-		}
-	})
-}
-
-func isShadowed(variable map[string]any, later []map[string]any) bool {
-	name, isNamed := variable["name"].(string)
-	for _, next := range later {
-		if value, _ := next["value"].(string); !isNamed || strings.Contains(value, "$("+name+")") {
-			return false
-		}
-		if next["name"] == name {
-			return true
-		}
-	}
-	return false
 }

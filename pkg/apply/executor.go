@@ -103,12 +103,12 @@ func (p *pass) preventEscalation(ctx context.Context, t *target, write step) err
 	}
 	client, err := p.client.As(who.user)
 	if err == nil {
-		_, err = send(ctx, client, t.ref, write, t.strategy, dryRun)
+		_, err = send(ctx, client, t.ref, write, t.strategy.forced(), dryRun) // A conflict would come first, and hide it.
 	}
 	switch {
 	case apierrors.IsForbidden(err):
 		return fmt.Errorf("%w %s is not allowed to grant these rights, which would be an escalation: %w", ErrExecutor, who.user, err)
-	case err == nil, apierrors.IsAlreadyExists(err), apierrors.IsInvalid(err), isFieldConflict(err):
+	case err == nil, apierrors.IsAlreadyExists(err), apierrors.IsInvalid(err):
 		return nil // The real write meets the same fault, and explains it.
 	case isRace(err):
 		return err

@@ -81,6 +81,13 @@ func TestAnExecutorGrantsNoRightThatItLacks(t *testing.T) {
 			require.ErrorIs(t, err, apply.ErrExecutor)
 			require.ErrorContains(t, err, "escalation")
 		}
+		// Its own roleRef is harmless, and the server's first objection is a conflict over it.
+		b.Create(testenv.RoleBindings, b.Manifest(rbac+"RoleBinding", "mighty", `roleRef: {kind: Role, name: mighty}`))
+		_, executor, _ := strings.Cut(options, "\nexecutor")
+		err := b.fails(ignoring("OnSpokePresent", "jsonPaths: [.roleRef.name]", "")+"\nexecutor"+executor,
+			b.Manifest(rbac+"RoleBinding", "mighty", `roleRef: {kind: Role, name: granter}, subjects: [{kind: User, name: a}]`))
+		require.ErrorContains(t, err, "escalation")
+
 		assert.Nil(t, b.Get(testenv.Roles, "new"))
 		assert.Empty(t, b.Get(testenv.Roles, "mighty").GetLabels())
 	})
@@ -92,4 +99,16 @@ func TestAnExecutorThatIsNoServiceAccountIsRefused(t *testing.T) {
 		require.ErrorIs(t, b.fails("executor: {subject: {"+subject+"}}", b.ConfigMap("a", "1")), apply.ErrUnsupported)
 	}
 	assert.NotContains(t, strings.Join(b.Writes(), "\n"), "configmaps")
+}
+
+func TestAnObjectIsWithheldUnlessTheExecutorWasFoundToHaveTheRights(t *testing.T) {
+	b := newSpoke(t).bundle("shop")
+	twice := func(namespace string) string {
+		return `{apiVersion: v1, kind: Namespace, metadata: {name: default, namespace: ` + namespace + `}}`
+	}
+	var withheld []bool
+	for _, outcome := range b.apply(fixture.Strategy("type: ReadOnly", "endpoints")+b.executor("reader", ""), twice("a"), twice("b"), b.Manifest("v1 Endpoints", "a", "")).Outcomes {
+		withheld = append(withheld, outcome.Withheld)
+	}
+	assert.Equal(t, []bool{true, true, false}, withheld)
 }

@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/spokewire/spokewire/pkg/apply"
 	"github.com/spokewire/spokewire/test/fixture"
@@ -100,53 +99,32 @@ func TestEmptyingAFieldIsAChange(t *testing.T) {
 	})
 }
 
-func TestOthersItemsSurviveAndAreNoDrift(t *testing.T) {
-	withBothStrategies(t, func(t *testing.T, b *testBundle, options string) {
-		const pod = `containers: [{name: web, image: %s, env: [%s], resources: {limits: {cpu: 0.5}}}]`
-		b.mustApply(options, fixture.Pods(b.Name, fmt.Sprintf(pod, "one", "{name: DROPPED}"), ""))
-		b.Edit(testenv.Deployments, "web", `[{op: add, path: /spec/template/spec/containers/0/env/-, value: {name: THEIRS}},
-			{op: add, path: /spec/template/spec/containers/-, value: {name: sidecar, image: a}}, {op: add, path: /spec/replicas, value: 4}]`)
-		b.mustRest()
-
-		b.mustApply(options, fixture.Pods(b.Name, fmt.Sprintf(pod, "two", ""), ""))
-		assert.Equal(t, "two", b.Field(testenv.Deployments, "web", container+"image"))
-		assert.Equal(t, []any{map[string]any{"name": "THEIRS"}}, b.Field(testenv.Deployments, "web", container+"env"))
-		assert.Len(t, b.Field(testenv.Deployments, "web", "spec.template.spec.containers"), 2)
-		assert.EqualValues(t, 4, b.Field(testenv.Deployments, "web", "spec.replicas"))
-	})
-}
-
-func TestEachSortOfEditIsRepaired(t *testing.T) {
-	withOverridingStrategies(t, func(t *testing.T, b *testBundle, options string) {
-		b.mustApply(options, fixture.Pods(b.Name, `hostIPC: false, containers: [{name: web, image: web, args: [a], env: [{name: A}, {name: B}], resources: {limits: {cpu: 0.5}}}]`, ""))
-		want := b.Field(testenv.Deployments, "web", "spec")
-		const at = "/spec/template/spec/containers/0"
-		for edit, field := range map[string]string{
-			`{op: replace, path: ` + at + `/image, value: other}`:               `[name="web"].image`,
-			`{op: replace, path: ` + at + `/resources/limits/cpu, value: 600m}`: ".limits.cpu",
-			`{op: remove, path: ` + at + `/resources}`:                          ".limits.cpu",
-			`{op: add, path: ` + at + `/args/-, value: b}`:                      ".args",
-			`{op: remove, path: ` + at + `/env/0}`:                              `.env[name="A"]`,
-			`{op: move, from: ` + at + `/env/0, path: ` + at + `/env/1}`:        ".env",
-			`{op: add, path: /spec/template/spec/hostIPC, value: true}`:         ".hostIPC",
-		} {
-			b.Edit(testenv.Deployments, "web", "["+edit+"]")
-			drift := b.mustRepair()
-			require.Len(t, drift.Fields, 1, edit)
-			assert.True(t, strings.HasSuffix(drift.Fields[0], field), drift.Fields[0])
-			require.Equal(t, want, b.Field(testenv.Deployments, "web", "spec"), edit)
-		}
-		b.Delete(testenv.Deployments, "web")
-		assert.True(t, b.mustRepair().Deleted)
-	})
-}
-
-func TestAKeyAddedToASelectorIsDriftWhereTheMapIsOwnedWhole(t *testing.T) {
+func TestANullRemovesWhatOthersSetButNotWhatWasGenerated(t *testing.T) {
 	b := newSpoke(t).bundle("shop")
-	b.mustApply(fixture.ServerSide("force: true"), b.Manifest("v1 Service", "web", `spec: {selector: {app: web}, ports: [{port: 80}]}`))
-	b.Patch(testenv.Services, "web", `spec: {selector: {more: a}}`)
-	assert.Equal(t, &apply.Drift{Fields: []string{".spec.selector"}, Managers: []string{"admin"}}, b.mustRepair())
-	assert.Len(t, b.Field(testenv.Services, "web", "spec.selector"), 1)
+	manifest := func(fields string) string { return fixture.Pods(b.Name, `containers: [{name: web, `+fields+`}]`, "") }
+	b.mustApply("", manifest("image: one"))
+	b.Edit(testenv.Deployments, "web", `[{op: add, path: /spec/template/spec/containers/0/command, value: [theirs]}]`)
+	b.mustApply("", manifest("image: two"))
+	b.mustApply("", manifest("image: two, command: null"))
+	assert.Nil(t, b.Field(testenv.Deployments, "web", container+"command"))
+
+	b.mustApply("", b.Manifest("batch/v1 Job", "a", `spec: {selector: null, template: {spec: {restartPolicy: Never, containers: [{name: a, image: a}]}}}`))
+	b.memory = []byte("null")
+	b.mustRest()
+}
+
+func TestAPodSpecMayBeAsLooseAsKubectlLetsItBe(t *testing.T) {
+	withBothStrategies(t, func(t *testing.T, b *testBundle, options string) {
+		for _, value := range []string{"one", "two"} {
+			b.mustApply(options, fixture.Pods(b.Name, `serviceAccount: `+value+`, imagePullSecrets: [{name: a}, {name: a}],
+				hostAliases: [{ip: 127.0.0.1, hostnames: [first]}, {ip: 127.0.0.1, hostnames: [second]}],
+				containers: [{name: a, image: a, ports: [{name: a, containerPort: 80, protocol: ""}, {containerPort: 81}, {containerPort: 81}]}]`, ""),
+				b.Manifest("v1 Service", "a, labels: {a: "+value+"}", `spec: {ports: [{name: a, port: 80, protocol: ""}]}`))
+			assert.Equal(t, value, b.Field(testenv.Deployments, "web", "spec.template.spec.serviceAccountName"))
+			assert.Regexp(t, "first.*second", b.Field(testenv.Deployments, "web", "spec.template.spec.hostAliases"))
+			b.mustRest()
+		}
+	})
 }
 
 func TestAServicesPortsChangeWithoutLosingWhatWasAllocated(t *testing.T) {
@@ -202,61 +180,6 @@ func TestADashRemovesALabelUnderUpdate(t *testing.T) {
 	assert.Empty(t, b.Get(testenv.ConfigMaps, "a").GetFinalizers(), "they count only at creation")
 	assert.NotEmpty(t, b.Get(testenv.ConfigMaps, "new").GetFinalizers())
 	b.mustRest()
-}
-
-func TestWhatControllersFillInIsNotFoughtOver(t *testing.T) {
-	withOverridingStrategies(t, func(t *testing.T, b *testBundle, options string) {
-		manifests := func(label string) []string {
-			name := b.Name + ", labels: {version: " + label + "}"
-			return []string{
-				b.Manifest(rbac+"ClusterRole", name, `aggregationRule: {clusterRoleSelectors: [{matchLabels: {a: a}}]}, rules: []`),
-				b.Manifest("admissionregistration.k8s.io/v1 ValidatingWebhookConfiguration", name,
-					`webhooks: [{name: a.example.com, sideEffects: None, admissionReviewVersions: [v1], clientConfig: {caBundle: "", service: {namespace: a, name: a}}}]`),
-				b.Manifest("storage.k8s.io/v1 StorageClass", name+`, annotations: {storageclass.kubernetes.io/is-default-class: "false"}`, "provisioner: a"),
-				strings.Replace(fixture.Pods(b.Name, "containers: [{name: a, image: "+label+"}]", "replicas: 2"), "name: web", `name: web, annotations: {deployment.kubernetes.io/revision: "7"}`, 1),
-			}
-		}
-		b.mustApply(options, manifests("one")...)
-		b.Patch(testenv.ClusterRoles, b.Name, `rules: [{verbs: [get], nonResourceURLs: [/a]}]`)
-		b.Edit(testenv.Webhooks, b.Name, `[{op: add, path: /webhooks/0/clientConfig/caBundle, value: Y2E=}]`)
-		b.Patch(testenv.StorageClasses, b.Name, `metadata: {annotations: {storageclass.kubernetes.io/is-default-class: "no"}}`)
-		b.Patch(testenv.Deployments, "web", `metadata: {annotations: {deployment.kubernetes.io/revision: "1"}}`)
-		b.PatchAs("kube-controller-manager", testenv.Deployments, "web", `spec: {replicas: 5}`, "scale")
-		b.mustRest()
-
-		b.mustApply(options, manifests("two")...)
-		assert.Len(t, b.Field(testenv.ClusterRoles, b.Name, "rules"), 1)
-		assert.Equal(t, "Y2E=", b.Field(testenv.Webhooks, b.Name, "webhooks.0.clientConfig.caBundle"))
-		assert.Equal(t, "no", b.Get(testenv.StorageClasses, b.Name).GetAnnotations()["storageclass.kubernetes.io/is-default-class"])
-		assert.EqualValues(t, 5, b.Field(testenv.Deployments, "web", "spec.replicas"))
-		assert.Equal(t, "two", b.Field(testenv.Deployments, "web", container+"image"))
-
-		// A person who scales is no autoscaler.
-		b.Patch(testenv.Deployments, "web", `spec: {replicas: 9}`, "scale")
-		b.again()
-		assert.EqualValues(t, 2, b.Field(testenv.Deployments, "web", "spec.replicas"))
-	})
-}
-
-func TestAnObjectThatKubernetesMadeCanStillBeChanged(t *testing.T) {
-	withOverridingStrategies(t, func(t *testing.T, b *testBundle, options string) {
-		b.ApplyAs("kube-controller-manager", testenv.ConfigMaps, b.ConfigMap("a", "theirs"))
-		b.mustApply(options, b.ConfigMap("a", "ours"))
-		assert.Equal(t, map[string]string{"a": "ours"}, b.Values())
-	})
-}
-
-func TestAJobThatExpiredIsNotRunAgain(t *testing.T) {
-	withBothStrategies(t, func(t *testing.T, b *testBundle, options string) {
-		job := func(image string) string {
-			return b.Manifest("batch/v1 Job", "a", `spec: {ttlSecondsAfterFinished: 0, template: {spec: {restartPolicy: Never, containers: [{name: a, image: `+image+`}]}}}`)
-		}
-		b.mustApply(options, job("one"))
-		b.Delete(testenv.Jobs, "a")
-		b.Patch(testenv.Jobs, "a", `metadata: {finalizers: null}`) // There is no garbage collector to do it.
-		b.mustRest()
-		assert.Equal(t, []apply.Action{apply.Created}, b.mustApply(options, job("two")))
-	})
 }
 
 func TestMemoryOfFormat1IsUnderstood(t *testing.T) {

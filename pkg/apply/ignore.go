@@ -124,17 +124,47 @@ func (all selectors) leaveToCluster(schema *merge.Schema, object, live map[strin
 			schema.Remove(result, path)
 		}
 	}
+	moved := pairMoved(ours, theirs)
 	for _, path := range theirs {
-		if byPosition(path) || schema.Get(object, path) == nil {
+		if byPosition(path) || (schema.Get(object, path) == nil && moved[shapeOf(path)] == nil) {
 			schema.Set(result, path, value(path), live)
 		}
 	}
-	for _, path := range ours {
-		if item := enclosingItem(path); !byPosition(path) && schema.Get(live, item) != nil {
-			schema.Set(result, path, value(path), live)
+	for _, path := range slices.DeleteFunc(ours, byPosition) {
+		from := path
+		if shape := shapeOf(path); moved[shape] != nil {
+			from, moved[shape] = moved[shape][0], moved[shape][1:]
+		}
+		if schema.Get(live, enclosingItem(from)) != nil {
+			schema.Set(result, path, value(from), live)
 		}
 	}
 	return result
+}
+
+// pairMoved returns the live paths of each shape of which both sides have equally many.
+// Those pair up in order, though items without an identity have moved in their list.
+func pairMoved(ours, theirs []fieldpath.Path) map[string][]fieldpath.Path {
+	byShape, count := map[string][]fieldpath.Path{}, map[string]int{}
+	for _, path := range theirs {
+		byShape[shapeOf(path)] = append(byShape[shapeOf(path)], path)
+	}
+	for _, path := range ours {
+		count[shapeOf(path)]++
+	}
+	maps.DeleteFunc(byShape, func(shape string, paths []fieldpath.Path) bool { return len(paths) != count[shape] })
+	return byShape
+}
+
+// shapeOf is the same for paths that differ only in their indexes.
+func shapeOf(path fieldpath.Path) string {
+	path = path.Copy()
+	for i := range path {
+		if path[i].Index != nil {
+			path[i].Index = new(0)
+		}
+	}
+	return path.String()
 }
 
 // enclosingItem returns the path of the innermost list item around a field, or of the object.

@@ -120,6 +120,15 @@ func TestAPartOfAListWithoutKeysCanBeIgnored(t *testing.T) {
 	assert.Equal(t, "[map[key:two] map[key:added]]", fmt.Sprint(b.Field(testenv.Deployments, "web", "spec.template.spec.tolerations")))
 }
 
+func TestAnIgnoredValueMovesWithItsItem(t *testing.T) {
+	b := newSpoke(t).bundle("shop")
+	options := ignoring("OnSpokePresent", `jqPathExpressions: ['.spec.template.spec.tolerations[] | select(.key == "b") | .value']`, "")
+	for _, list := range []string{"{key: a, value: a}, {key: b, value: first}", "{key: c, value: c}, {key: a, value: a}, {key: b, value: later}", "{key: b, value: later}"} {
+		b.mustApply(options, fixture.Pods(b.Name, `tolerations: [`+list+`], containers: [{name: web, image: a}]`, ""))
+		assert.Equal(t, fixture.Parse[[]any]("["+strings.Replace(list, "later", "first", 1)+"]"), b.Field(testenv.Deployments, "web", "spec.template.spec.tolerations"))
+	}
+}
+
 func TestAnIgnoredMapKeepsEveryonesEntries(t *testing.T) {
 	t.Parallel()
 	for _, expression := range []string{"jsonPaths: [.data]", "jsonPaths: [.stringData.a, .stringData.b, .stringData.c]"} {

@@ -70,7 +70,9 @@ func TestUpdateRecreatesWhatOCMDoes(t *testing.T) {
 	}
 	b.mustApply("", manifests("one")...)
 	b.Patch(testenv.StorageClasses, b.Name, `metadata: {annotations: {storageclass.kubernetes.io/is-default-class: "false"}}`)
+	b.Patch(testenv.Secrets, "typed", `stringData: {theirs: a}`)
 	assert.Equal(t, []apply.Action{apply.Recreated, apply.Recreated, apply.Recreated, apply.Recreated}, b.mustApply("", manifests("two")...))
+	assert.Contains(t, b.Field(testenv.Secrets, "typed", "data"), "theirs")
 	assert.NotEmpty(t, b.Get(testenv.StorageClasses, b.Name).GetAnnotations(), "the cluster's choice of default outlives the object")
 	b.mustRest()
 

@@ -31,7 +31,6 @@ var (
 	// ErrIgnoreFields marks an expression in ignoreFields that is malformed or does not fit its manifest.
 	ErrIgnoreFields = errors.New("ignoreFields")
 	// ErrExecutor marks a manifest that its bundle's executor was not found to have the rights for.
-	// Show nothing of such an object's content to the bundle's author.
 	ErrExecutor = errors.New("executor")
 )
 
@@ -61,6 +60,9 @@ type Outcome struct {
 	Err error
 	// Drift is set if the write undid a change that was made on the cluster.
 	Drift *Drift
+	// Withheld means that the bundle has an executor, which was not found to have the
+	// rights for the object. Show nothing of its content to the bundle's author.
+	Withheld bool
 
 	// enforced means that a change of the object may call for a write.
 	enforced bool

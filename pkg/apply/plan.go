@@ -167,10 +167,21 @@ func (s situation) asNew(content map[string]any) map[string]any {
 	return s.schema.WithoutVoidNulls(object.Object)
 }
 
-func (s situation) planUpdate(next step, c comparison) step {
+// merge returns the live object with the wanted content merged in three ways.
+func (s situation) merge(wanted map[string]any) map[string]any {
+	// Another strategy or an earlier release may have remembered what is not ours to remove.
 	last := &unstructured.Unstructured{Object: decode(s.lastOfLive().Manifest)}
-	dropPlaceholders(last) // An earlier release remembered them, and they are not ours to remove.
-	merged := (&unstructured.Unstructured{Object: s.schema.ThreeWay(last.Object, c.effective, s.live.Object)}).DeepCopy()
+	dropPlaceholders(last)
+	last.SetFinalizers(nil)
+	last.SetOwnerReferences(nil)
+	return s.schema.ThreeWay(last.Object, wanted, s.live.Object)
+}
+
+func (s situation) planUpdate(next step, c comparison) step {
+	merged := (&unstructured.Unstructured{Object: s.merge(c.effective)}).DeepCopy()
+	if slices.Contains(recreatedByUpdate, kindOf(s.desired)) { // Nobody asks for that, so it must lose nobody's fields.
+		next.whole = s.asNew(withoutServerMetadata(merged).Object)
+	}
 	if s.owned && !isOwnedBy(s.live, s.owner) {
 		merged.SetOwnerReferences(append(otherOwners(s.live, s.owner), s.owner))
 	}
@@ -178,18 +189,6 @@ func (s situation) planUpdate(next step, c comparison) step {
 		next.verb, next.body = mergePatch, guard(patch, s.live)
 	}
 	return next
-}
-
-// keepOwnerInStep leaves the content alone, and adds or removes the record's reference if that is due.
-func (s situation) keepOwnerInStep(remember *lastApplied) step {
-	if s.live == nil || isOwnedBy(s.live, s.owner) == s.owned {
-		return step{remember: remember}
-	}
-	owners := otherOwners(s.live, s.owner)
-	if s.owned {
-		owners = append(owners, s.owner)
-	}
-	return step{verb: mergePatch, body: metadataPatch(s.live, "ownerReferences", owners), remember: remember}
 }
 
 // yield leaves an object to the bundles that hold its fields. It still becomes an owner,
@@ -221,19 +220,4 @@ func annotate(object map[string]any, key, value string) {
 		metadata["annotations"] = map[string]any{}
 	}
 	mapAt(object, "metadata", "annotations")[key] = value
-}
-
-func isOwnedBy(live *unstructured.Unstructured, owner metav1.OwnerReference) bool {
-	return slices.ContainsFunc(live.GetOwnerReferences(), func(other metav1.OwnerReference) bool { return other.UID == owner.UID })
-}
-
-// otherOwners leaves out earlier records of the same name too: they are gone.
-func otherOwners(live *unstructured.Unstructured, record metav1.OwnerReference) []metav1.OwnerReference {
-	return slices.DeleteFunc(live.GetOwnerReferences(), func(owner metav1.OwnerReference) bool {
-		return isRecordReference(owner) && owner.Name == record.Name
-	})
-}
-
-func otherRecords(live *unstructured.Unstructured, record metav1.OwnerReference) []metav1.OwnerReference {
-	return slices.DeleteFunc(otherOwners(live, record), func(owner metav1.OwnerReference) bool { return !isRecordReference(owner) })
 }

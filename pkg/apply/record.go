@@ -173,7 +173,3 @@ func (r *record) send(ctx context.Context, verb string, request func(context.Con
 func (r *record) reference() metav1.OwnerReference {
 	return metav1.OwnerReference{APIVersion: recordKind.GroupVersion().String(), Kind: recordKind.Kind, Name: r.Name, UID: r.UID}
 }
-
-func isRecordReference(owner metav1.OwnerReference) bool {
-	return schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind() == recordKind.GroupKind()
-}

@@ -125,7 +125,7 @@ func (p *pass) release(ctx context.Context, object recorded, ref *kube.Ref, prot
 	}
 	defer unlock()
 	defer func() {
-		if err == nil {
+		if err == nil && !p.keepsClaims {
 			p.remember(id, nil)
 		}
 	}()

@@ -92,6 +92,6 @@ func (p *pass) isInLine(ctx context.Context, t *target, live *unstructured.Unstr
 	if err != nil || next.verb != leave || next.content != nil {
 		return false
 	}
-	t.Action, t.Live, t.enforced = Unchanged, live, !t.strategy.isReadOnly()
+	t.Action, t.Live, t.authorized = Unchanged, live, true // Or it would not have been outdated.
 	return true
 }

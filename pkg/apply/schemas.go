@@ -2,7 +2,6 @@ package apply
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -63,8 +62,8 @@ func (s *schemas) fetch(ctx context.Context, gv schema.GroupVersion) (fetchedSch
 	document, err := s.client.OpenAPI(ctx, gv)
 	if err == nil {
 		fetched.byKind, err = merge.ParseOpenAPI(document)
-	} else if _, answered := errors.AsType[*apierrors.StatusError](err); answered && !apierrors.IsTooManyRequests(err) && !apierrors.IsTimeout(err) {
-		err = nil // Many an aggregated API has none, and says so with any code.
+	} else if _, isKnown := s.known.Load(gv); !isKnown && (apierrors.IsNotFound(err) || apierrors.IsForbidden(err)) {
+		return fetched, nil // Any other fault may pass, and to merge without the schema would drop others' list items.
 	}
 	if fetched.at = time.Now(); err == nil {
 		s.known.Store(gv, fetched)

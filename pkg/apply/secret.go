@@ -3,6 +3,7 @@ package apply
 import (
 	"encoding/base64"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -40,6 +41,18 @@ func foldStringData(secret *unstructured.Unstructured) error {
 	delete(secret.Object, "stringData")
 	secret.Object["data"] = data
 	return nil
+}
+
+// withoutQuotedObject cuts the whole object, which may hold anything, from the refusal of a patch that cannot be decoded.
+func withoutQuotedObject(err error) error {
+	for _, cause := range causesOf(err) {
+		if rest, isQuoting := strings.CutPrefix(cause.Message, "Invalid value: "); isQuoting && cause.Field == "patch" {
+			if object, quoteErr := strconv.QuotedPrefix(rest); quoteErr == nil {
+				return rewordedError{strings.TrimPrefix(rest[len(object):], ": "), err}
+			}
+		}
+	}
+	return err
 }
 
 // hideSecretData keeps the values of the given Secrets out of an error, since the server

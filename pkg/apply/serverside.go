@@ -6,16 +6,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/client-go/util/csaupgrade"
-	workv1 "open-cluster-management.io/api/work/v1"
 	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
 
 	"github.com/spokewire/spokewire/pkg/apply/internal/managed"
 	"github.com/spokewire/spokewire/pkg/apply/internal/merge"
 )
-
-const kubectlManager = "kubectl-client-side-apply"
 
 var (
 	ownersPath = fieldpath.MakePathOrDie("metadata", "ownerReferences")
@@ -25,11 +20,11 @@ var (
 // planApply plans a server-side apply to an object that exists.
 func (s situation) planApply(next step, c comparison) (step, error) {
 	next.verb, next.body = serverSideApply, s.applyBody(c)
-	predecessors := s.predecessors(c.owners)
-	if len(predecessors) == 0 {
+	inherited := s.handovers(c.owners)
+	if len(inherited) == 0 {
 		return next, nil
 	}
-	entries, err := takeOver(s.live.GetManagedFields(), predecessors, s.strategy.manager)
+	entries, err := c.owners.HandOver(inherited, s.strategy.manager, s.desired.GetAPIVersion())
 	prepare := step{verb: mergePatch, body: metadataPatch(s.live, "managedFields", entries), prepares: true}
 	if !s.strategy.force {
 		prepare.trial = next.body
@@ -87,43 +82,4 @@ func (s situation) hashToNote(c comparison) string {
 		return noted
 	}
 	return s.ignore.Hash
-}
-
-// predecessors returns the entries whose fields an apply takes over: the agent's own
-// updates, the bundle's previous manager and, when it adopts the object, kubectl apply's.
-// A folded entry is never among them.
-func (s situation) predecessors(owners managed.Entries) managed.Entries {
-	// A later kubectl apply is drift, even if it has taken every field.
-	previous := s.lastOfLive().Strategy
-	adopting := owners.Applied(s.strategy.manager).Empty() && (!previous.isServerSide() || s.last.Manifest == nil)
-	renamed := previous.isServerSide() && previous.manager != s.strategy.manager &&
-		!slices.ContainsFunc(s.peers, func(peer claim) bool { return peer.Strategy.appliesAs(previous.manager) })
-
-	return slices.DeleteFunc(slices.Clone(owners), func(e managed.Entry) bool {
-		switch {
-		case e.Is(workv1.DefaultFieldManager, metav1.ManagedFieldsOperationUpdate):
-			return e.Fields.RecursiveDifference(fieldpath.NewSet(ownersPath)).Empty()
-		case e.Is(kubectlManager, metav1.ManagedFieldsOperationUpdate):
-			return !adopting
-		}
-		return !renamed || !e.Is(previous.manager, metav1.ManagedFieldsOperationApply)
-	})
-}
-
-// takeOver returns managedFields in which a manager has applied the fields of its predecessors.
-// Its next apply then removes those that the manifest does not have.
-func takeOver(entries []metav1.ManagedFieldsEntry, predecessors managed.Entries, manager string) ([]metav1.ManagedFieldsEntry, error) {
-	const leaving = "predecessor" // The library merges only updates, one at a time and by name.
-	object := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{ManagedFields: entries}}
-	for _, predecessor := range predecessors {
-		for i, e := range object.ManagedFields {
-			if predecessor.Is(e.Manager, e.Operation) && e.Subresource == "" && e.APIVersion == predecessor.APIVersion {
-				object.ManagedFields[i].Manager, object.ManagedFields[i].Operation = leaving, metav1.ManagedFieldsOperationUpdate
-			}
-		}
-		if err := csaupgrade.UpgradeManagedFields(object, sets.New(leaving), manager); err != nil {
-			return nil, err
-		}
-	}
-	return object.ManagedFields, nil
 }

@@ -1,12 +1,15 @@
 package apply_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"k8s.io/client-go/rest"
 
 	"github.com/spokewire/spokewire/pkg/apply"
 	"github.com/spokewire/spokewire/test/fixture"
@@ -78,4 +81,127 @@ func requireRest(t *testing.T, bundles []*testBundle, wanted map[*testBundle]map
 		after := bundles[0].Get(testenv.ConfigMaps, "a")
 		isQuiet = fmt.Sprint(before) == fmt.Sprint(after)
 	}
+}
+
+// withTwoBundles tries each way in which two bundles can write on equal terms.
+func withTwoBundles(t *testing.T, test func(t *testing.T, first, second *testBundle, firstOptions, secondOptions string)) {
+	t.Helper()
+	t.Parallel()
+	for name, options := range map[string][2]string{
+		"Update":         {"", ""},
+		"one manager":    {fixture.ServerSide(""), fixture.ServerSide("")},
+		"two managers":   {fixture.ServerSide(""), fixture.ServerSide("fieldManager: work-agent-b")},
+		"both forced":    {fixture.ServerSide("force: true"), fixture.ServerSide("force: true, fieldManager: work-agent-b")},
+		"Update, apply":  {"", fixture.ServerSide("")},
+		"forced, Update": {fixture.ServerSide("force: true"), ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSpoke(t)
+			test(t, s.bundle("first"), s.bundle("second"), options[0], options[1])
+		})
+	}
+}
+
+func TestAFieldStaysWithTheBundleThatHadIt(t *testing.T) {
+	withTwoBundles(t, func(t *testing.T, first, second *testBundle, firstOptions, secondOptions string) {
+		first.mustApply(firstOptions, first.ConfigMap("a", "1"))
+		err := second.fails(secondOptions, first.ConfigMap("a", "2"))
+		assert.Equal(t, []string{".data.value work-agent first"}, conflicts(t, err))
+		require.ErrorContains(t, err, `bundle "first"`)
+		first.mustRest()
+
+		// Neither a restart nor a deletion of the object lets the other one in.
+		second.intercepted(func(*rest.Config) {})
+		first.engine = second.engine
+		for _, b := range []*testBundle{first, second} {
+			var memory apply.Memory
+			require.NoError(t, json.Unmarshal(b.memory, &memory))
+			b.engine.Recall(b.spec.Header, memory)
+		}
+		first.Delete(testenv.ConfigMaps, "a")
+		for range 2 {
+			require.Error(t, second.again().Outcomes[0].Err)
+			require.NoError(t, first.again().Outcomes[0].Err)
+		}
+		assert.Equal(t, map[string]string{"a": "1"}, first.Values())
+
+		uid := first.Get(testenv.ConfigMaps, "a").GetUID()
+		unblocked := first.delete().Unblocked
+		require.Len(t, unblocked, 1)
+		assert.Equal(t, "second", unblocked[0].Name)
+		require.NoError(t, second.again().Outcomes[0].Err)
+		assert.Equal(t, map[string]string{"a": "2"}, first.Values())
+		assert.Equal(t, uid, first.Get(testenv.ConfigMaps, "a").GetUID())
+	})
+}
+
+func TestTwoBundlesCanChangeAFieldInTurn(t *testing.T) {
+	withTwoBundles(t, func(t *testing.T, first, second *testBundle, firstOptions, secondOptions string) {
+		first.mustApply(firstOptions, first.ConfigMap("a", "1"))
+		second.mustApply(secondOptions, first.ConfigMap("a", "1"))
+		assert.Contains(t, conflicts(t, second.fails(secondOptions, first.ConfigMap("a", "2")))[0], " first")
+		assert.Len(t, first.apply(firstOptions, first.ConfigMap("a", "2")).Unblocked, 1)
+		require.NoError(t, second.again().Outcomes[0].Err)
+		assert.Equal(t, map[string]string{"a": "2"}, first.Values())
+		first.mustRest()
+		second.mustRest()
+	})
+}
+
+func TestTwoBundlesKeepEachOthersFields(t *testing.T) {
+	withTwoBundles(t, func(t *testing.T, first, second *testBundle, firstOptions, secondOptions string) {
+		manifest := func(cpu, env string) string {
+			return fixture.Pods(first.Name, `containers: [{name: a, image: a, resources: {limits: {cpu: `+cpu+`}}, env: [`+env+`]}]`, "")
+		}
+		first.mustApply(firstOptions, manifest("500m", "{name: BOTH}, {name: FIRST}"))
+		second.mustApply(secondOptions, manifest("500m", "{name: BOTH}, {name: SECOND}"))
+		first.mustRest()
+		first.mustApply(firstOptions, manifest("500m", "{name: FIRST}"))
+		second.mustRest()
+		assert.Len(t, first.Field(testenv.Deployments, "web", container+"env"), 3)
+		assert.Len(t, first.Get(testenv.Deployments, "web").GetOwnerReferences(), 2)
+
+		second.mustApply(secondOptions, manifest("0.5", "{name: BOTH}, {name: SECOND}"))
+		first.mustRest()
+	})
+}
+
+func TestForceWinsOverABundleWithoutIt(t *testing.T) {
+	withBothStrategies(t, func(t *testing.T, first *testBundle, options string) {
+		second := first.bundle("second")
+		first.mustApply(options, first.ConfigMap("a", "1"))
+		second.mustApply(fixture.ServerSide("force: true"), first.ConfigMap("a", "2"))
+		assert.Equal(t, []string{".data.value work-agent second"}, conflicts(t, first.again().Outcomes[0].Err))
+		second.mustRest()
+	})
+}
+
+func TestAFieldThatOneBundleIgnoresIsTheOthersToSet(t *testing.T) {
+	s := newSpoke(t)
+	first, second := s.bundle("first"), s.bundle("second")
+	first.mustApply(ignoring("OnSpokePresent", "jsonPaths: [.spec.replicas]", ""), s.web("one", 2))
+	second.mustApply("", s.web("one", 3))
+	first.mustRest()
+	s.requireWeb("one", 3)
+}
+
+func TestAnotherAgentsBundleIsNamedByItsRecord(t *testing.T) {
+	s := newSpoke(t)
+	first, second := s.bundle("first"), s.bundle("second").intercepted(func(*rest.Config) {})
+	first.mustApply(fixture.ServerSide(""), s.ConfigMap("a", "1"))
+	assert.Equal(t, []string{".data.value work-agent first"}, conflicts(t, second.fails(fixture.ServerSide("fieldManager: work-agent-b"), s.ConfigMap("a", "2"))))
+}
+
+func TestValuesThatExcludeEachOtherAreAConflict(t *testing.T) {
+	withTwoBundles(t, func(t *testing.T, first, second *testBundle, firstOptions, secondOptions string) {
+		service := func(selector string, port int) string {
+			return first.Manifest("v1 Service", "a", fmt.Sprintf("spec: {selector: {%s}, ports: [{name: web, port: %d}]}", selector, port))
+		}
+		first.mustApply(firstOptions, service("a: a", 80))
+		assert.Equal(t, []string{`.spec.ports[port=81,protocol="TCP"] work-agent first`}, conflicts(t, second.fails(secondOptions, service("a: a", 81))))
+		if firstOptions+secondOptions != "" { // An apply sets a selector whole.
+			assert.Equal(t, []string{".spec.selector work-agent first"}, conflicts(t, second.fails(secondOptions, service("a: a, b: b", 80))))
+		}
+		first.mustRest()
+	})
 }

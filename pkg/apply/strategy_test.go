@@ -70,6 +70,7 @@ func TestAFailingManifestStopsNoOtherAndQuotesNoSecret(t *testing.T) {
 
 		require.ErrorContains(t, outcomes[0].Err, "misspelt")
 		assert.NotRegexp(t, "hunter2|aHVudGVyMg", outcomes[0].Err.Error())
+		assert.NotContains(t, b.fails(options, fmt.Sprintf(secret, b.Name, "stringdata: {key: hunter3}"), b.ConfigMap("good", "1")).Error(), "hunter3")
 		require.ErrorIs(t, outcomes[1].Err, kube.ErrNotServed)
 		require.ErrorContains(t, outcomes[2].Err, `namespaces "no-such-namespace" not found`)
 		assert.Equal(t, map[string]string{"good": "1"}, b.Values())

@@ -24,6 +24,8 @@ type target struct {
 	ignoreFields []workv1.IgnoreField
 	// owned means that the object goes with the bundle.
 	owned bool
+	// authorized means that the executor, if there is one, has the rights for it.
+	authorized bool
 }
 
 func (t *target) fail(err error) { t.Action, t.Err, t.Drift = Failed, err, nil }

@@ -26,7 +26,7 @@ func (p *pass) write(ctx context.Context, t *target, s *situation, next step) (*
 		}
 	}
 	// A manifest may hold just a part of a role, so only the write itself shows all that it grants.
-	if s.live != nil && !next.prepares {
+	if s.live != nil {
 		if err := p.preventEscalation(ctx, t, next); err != nil {
 			return nil, err
 		}

@@ -216,6 +216,13 @@ func TestBundlesThatShareOrRepeatObjects(t *testing.T) {
 			s.applied()
 			assert.Equal(s.t, map[string]string{"a": "2"}, s.Values())
 		},
+		"a conflict ends when the other bundle skips ahead": func(s scenario) {
+			holder := s.site.bundle(s.t, s.Name+"-b").put(fixture.Orphan, s.ConfigMap("a", "1")).applied()
+			s.put(fixture.Orphan, s.ConfigMap("a", "2")).refused()
+			holder.put(fixture.Orphan, s.Manifest("v1 Typo", "a", ""), s.ConfigMap("a", "1")).refused()
+			holder.put(fixture.Orphan, s.ConfigMap("b", "1"))
+			s.applied()
+		},
 		"a duplicate is refused whole": func(s scenario) {
 			s.put("", s.ConfigMap("a", "1")).applied()
 			require.ErrorContains(s.t, s.try("", s.ConfigMap("a", "2"), s.ConfigMap("b", "2"), s.ConfigMap("a", "3")), "ConfigMap "+s.Name+"/a")

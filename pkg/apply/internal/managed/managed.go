@@ -145,3 +145,34 @@ func (entries Entries) ByField() map[string]Field {
 	}
 	return fields
 }
+
+// HandOver returns managedFields in which a manager has applied the given parts of these entries.
+func (entries Entries) HandOver(parts Entries, manager, apiVersion string) ([]metav1.ManagedFieldsEntry, error) {
+	heir := Entry{metav1.ManagedFieldsEntry{Manager: manager, Operation: metav1.ManagedFieldsOperationApply, APIVersion: apiVersion}, fieldpath.NewSet()}
+	var rest Entries
+	for _, e := range entries {
+		if e.Is(manager, metav1.ManagedFieldsOperationApply) {
+			heir.APIVersion, heir.Time, heir.Fields = e.APIVersion, e.Time, heir.Fields.Union(e.Fields)
+			continue
+		}
+		for _, part := range parts {
+			if e.Is(part.Manager, part.Operation) && e.APIVersion == part.APIVersion {
+				heir.Fields, e.Fields = heir.Fields.Union(part.Fields), e.Fields.Difference(part.Fields)
+			}
+		}
+		if !e.Fields.Empty() {
+			rest = append(rest, e)
+		}
+	}
+
+	var raw []metav1.ManagedFieldsEntry
+	for _, e := range append(rest, heir) {
+		fields, err := e.Fields.ToJSON()
+		if err != nil {
+			return nil, err
+		}
+		e.FieldsType, e.FieldsV1 = "FieldsV1", metav1.NewFieldsV1(string(fields))
+		raw = append(raw, e.ManagedFieldsEntry)
+	}
+	return raw, nil
+}

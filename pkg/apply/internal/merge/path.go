@@ -2,6 +2,8 @@ package merge
 
 import (
 	"slices"
+	"strconv"
+	"strings"
 
 	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
 	"sigs.k8s.io/structured-merge-diff/v4/value"
@@ -27,6 +29,23 @@ func (s *Schema) Locate(node any, steps []any) fieldpath.Path {
 		s, node = s.item(), items[index]
 	}
 	return path
+}
+
+// LocateField is Locate for a field as the server names it in a refusal, such as
+// "spec.ports[0].name". It returns nil if the object has no such field.
+func (s *Schema) LocateField(object map[string]any, field string) fieldpath.Path {
+	var steps []any
+	var node any = object
+	for name := range strings.FieldsFuncSeq(field, func(r rune) bool { return strings.ContainsRune(".[]", r) }) {
+		fields, _ := node.(map[string]any)
+		items, _ := node.([]any)
+		if i, err := strconv.Atoi(name); err == nil && i >= 0 && i < len(items) {
+			steps, node = append(steps, i), items[i]
+		} else if steps, node = append(steps, name), fields[name]; node == nil {
+			return nil
+		}
+	}
+	return s.Locate(object, steps)
 }
 
 var byName = &Schema{keys: []string{"name"}}

@@ -28,7 +28,9 @@ type Schema struct {
 	keys  []string
 	isSet bool
 	// isUnion means that a change leaves only the manifest's fields: kubectl's retainKeys.
-	isUnion    bool
+	isUnion bool
+	// isAtomic means that a server-side apply sets the map whole.
+	isAtomic   bool
 	isQuantity bool
 	isNullable bool
 	byDefault  any
@@ -48,6 +50,7 @@ type openAPISchema struct {
 	Nullable   bool                      `json:"nullable"`
 
 	ListType      string   `json:"x-kubernetes-list-type"`
+	MapType       string   `json:"x-kubernetes-map-type"`
 	ListKeys      []string `json:"x-kubernetes-list-map-keys"`
 	PatchStrategy string   `json:"x-kubernetes-patch-strategy"`
 	Kinds         []struct {
@@ -77,8 +80,8 @@ func ParseOpenAPI(document []byte) (map[string]*Schema, error) {
 	}
 	// Definitions refer to each other, so their maps exist before any is filled.
 	named := definitions{}
-	for name := range parsed.Components.Schemas {
-		named[name] = map[string]*Schema{}
+	for name, definition := range parsed.Components.Schemas {
+		named[name] = &Schema{fields: map[string]*Schema{}, isAtomic: definition != nil && definition.MapType == "atomic"}
 	}
 	kinds := map[string]*Schema{}
 	for name, definition := range parsed.Components.Schemas {
@@ -86,17 +89,17 @@ func ParseOpenAPI(document []byte) (map[string]*Schema, error) {
 			continue
 		}
 		for field, property := range definition.Properties {
-			named[name][field] = named.convert(property)
+			named[name].fields[field] = named.convert(property)
 		}
 		if len(definition.Kinds) == 1 && definition.Properties["metadata"] != nil {
-			kinds[definition.Kinds[0].Kind] = &Schema{fields: named[name]}
+			kinds[definition.Kinds[0].Kind] = named[name]
 		}
 	}
 	return kinds, nil
 }
 
-// definitions has the fields of each named schema.
-type definitions map[string]map[string]*Schema
+// definitions has the schemas that others refer to, by name.
+type definitions map[string]*Schema
 
 func (d definitions) convert(from *openAPISchema) *Schema {
 	if from == nil {
@@ -107,9 +110,12 @@ func (d definitions) convert(from *openAPISchema) *Schema {
 		ref = cmp.Or(ref, from.AllOf[0].Ref)
 	}
 	s := &Schema{
-		fields: d[path.Base(ref)], elements: d.convert(from.Items), byDefault: from.Default, isNullable: from.Nullable,
+		isAtomic: from.MapType == "atomic", elements: d.convert(from.Items), byDefault: from.Default, isNullable: from.Nullable,
 		keys: slices.Sorted(slices.Values(from.ListKeys)), isSet: from.ListType == "set",
 		isUnion: strings.Contains(from.PatchStrategy, "retainKeys"), isQuantity: strings.HasSuffix(ref, "api.resource.Quantity"),
+	}
+	if definition := d[path.Base(ref)]; definition != nil {
+		s.fields, s.isAtomic = definition.fields, s.isAtomic || (definition.isAtomic && from.MapType == "")
 	}
 	if s.elements != nil {
 		s.elements.isUnion = s.isUnion
