@@ -20,7 +20,7 @@ const (
 	// servedWithin allows for the 5 s that a cluster with several API servers waits.
 	servedWithin = 15 * time.Second
 	// schemaWithin is how long an object's refusal may be due to the schema before.
-	schemaWithin = 3 * time.Second
+	schemaWithin = 5 * time.Second
 )
 
 var crdKind = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
