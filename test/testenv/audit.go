@@ -29,7 +29,11 @@ func (c *ControlPlane) requests(user User, except ...string) ([]string, error) {
 		return nil, err
 	}
 	var requests []string
+	quotedName := []byte(`"` + user.Name + `"`)
 	for line := range bytes.Lines(log[:bytes.LastIndexByte(log, '\n')+1]) {
+		if !bytes.Contains(line, quotedName) { // Decoding every user's lines would dominate a test run.
+			continue
+		}
 		var event struct {
 			Verb       string `json:"verb"`
 			RequestURI string `json:"requestURI"`
