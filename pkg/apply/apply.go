@@ -6,7 +6,7 @@
 // A manifest that fails does not stop the others, and an object that is in line gets
 // no write.
 //
-// The engine starts no goroutine and stores nothing. Its caller keeps each bundle's
+// The engine watches nothing and stores nothing. Its caller keeps each bundle's
 // [Memory], runs [Engine.Apply] for a new version and after a failure that is
 // [Retryable], and runs [Engine.Repair] when an [Outcome] is outdated.
 //
