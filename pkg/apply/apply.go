@@ -116,8 +116,10 @@ func (p *pass) claimLiveRecord(ctx context.Context) (err error) {
 
 func (p *pass) conclude(targets []*target) {
 	for _, t := range targets {
-		t.seen, t.Withheld = digestOf(t.Live), p.spec.Work.Executor != nil && !t.authorized
-		t.enforced = t.authorized && !t.strategy.isReadOnly()
+		t.Withheld = p.spec.Work.Executor != nil && !t.authorized
+		if t.authorized && !t.strategy.isReadOnly() {
+			t.enforced, t.seen = true, digestOf(t.Live)
+		}
 		p.result.Outcomes = append(p.result.Outcomes, t.Outcome)
 		if errors.Is(t.Err, errTerminating) {
 			p.result.Terminating = append(p.result.Terminating, t.ref)

@@ -31,19 +31,22 @@ type comparison struct {
 // compare accepts a differing field only while its manifest is as it was, and then for one
 // of two reasons: the server answered our write with that value, or the field is the cluster's.
 func (s situation) compare() comparison {
-	last, live, content := s.lastOfLive(), s.live.Object, s.content()
-	c := comparison{settled: s.request().sameRequest(last), owners: managed.Read(s.live.GetManagedFields())}
+	last, live, content := s.lastOfLive(), s.live.Object, s.content
+	c := comparison{settled: s.request.sameRequest(last), owners: managed.Read(s.live.GetManagedFields())}
 	c.ignored = s.ignore.inForce(s.live, last)
 	liveValue := func(path fieldpath.Path) any { return runtime.DeepCopyJSONValue(s.schema.Get(live, path)) }
 	c.effective = c.ignored.leaveToCluster(s.schema, content, live, liveValue)
 
-	before := decode(last.Manifest)
-	var answer map[string]any
+	differences := s.differences(c.effective, c.owners)
+	var before, answer map[string]any
+	if len(differences) > 0 {
+		before = decode(last.Manifest)
+	}
 	// An answer has the cluster's values of what was ignored then, and the fields of its own API version.
 	if before["apiVersion"] == content["apiVersion"] && last.Ignoring.Rules == s.ignore.Rules {
 		answer = c.ignored.leaveToCluster(s.schema, last.answer(), live, liveValue)
 	}
-	for _, path := range s.differences(c.effective, c.owners) {
+	for _, path := range differences {
 		value := s.schema.Get(live, path)
 		isAsBefore := before == nil || (merge.Equal(s.schema.Get(before, path), s.schema.Get(content, path)) && s.hasNull(before, path) == s.hasNull(content, path))
 		owners := c.owners.Owners(path)
@@ -57,7 +60,7 @@ func (s situation) compare() comparison {
 		}
 	}
 
-	c.shared = s.fieldsOfPeers(content)
+	c.shared = s.fieldsOfPeers()
 	for _, path := range slices.Concat(c.accepted, c.shared) {
 		s.schema.Set(c.effective, path, liveValue(path), live)
 	}
@@ -96,13 +99,13 @@ func (s situation) differences(wanted map[string]any, owners managed.Entries) []
 }
 
 // fieldsOfPeers returns what other bundles set and this one does not, where a write of ours could remove it.
-func (s situation) fieldsOfPeers(content map[string]any) (paths []fieldpath.Path) {
+func (s situation) fieldsOfPeers() (paths []fieldpath.Path) {
 	for _, peer := range s.peers {
 		if s.strategy.isServerSide() && peer.Strategy.isServerSide() && peer.Strategy.manager != s.strategy.manager {
 			continue // The server keeps those apart.
 		}
-		for _, path := range s.schema.Differences(merge.WithoutNulls(decode(peer.Manifest)), content) {
-			if s.schema.Get(content, path) == nil && s.schema.Get(s.live.Object, path) != nil {
+		for _, path := range s.schema.Differences(merge.WithoutNulls(decode(peer.Manifest)), s.content) {
+			if s.schema.Get(s.content, path) == nil && s.schema.Get(s.live.Object, path) != nil {
 				paths = append(paths, path)
 			}
 		}

@@ -22,8 +22,8 @@ type ConflictError struct {
 	Conflicts []Conflict
 	// cause is the server's refusal, if it got that far.
 	cause error
-	// forced means that the strategy has force, and serverSide that it could have.
-	forced, serverSide bool
+	// mayForce means that the strategy could have force, and has not.
+	mayForce bool
 }
 
 // Conflict is one field that one other party owns.
@@ -57,7 +57,7 @@ func (e *ConflictError) Error() string {
 
 	wayOut := "remove the field from the manifest, list it in ignoreFields, or set force to take it"
 	if slices.ContainsFunc(e.Conflicts, func(c Conflict) bool { return c.Bundle != "" }) {
-		if wayOut = "give both bundles the same value, or remove the field from one"; e.serverSide && !e.forced {
+		if wayOut = "give both bundles the same value, or remove the field from one"; e.mayForce {
 			wayOut += ", or set force in one"
 		}
 	}
@@ -91,17 +91,22 @@ func (c Conflict) describeOwner() string {
 // nil. The one that had a field keeps it, unless only the newcomer has force, so neither
 // ever writes over the other twice.
 func (s situation) conflictWithPeers() *ConflictError {
-	conflict := &ConflictError{forced: s.strategy.force, serverSide: s.strategy.isServerSide()}
+	if len(s.peers) == 0 {
+		return nil
+	}
+	ours := s.request.enforced()
+	if s.strategy.isServerSide() {
+		ours = merge.WithoutNulls(ours)
+	}
+	delete(ours, "apiVersion")
+	delete(ours, "status")
+
+	conflict := &ConflictError{mayForce: s.strategy.isServerSide() && !s.strategy.force}
 	for _, peer := range s.peers {
 		if s.strategy.force && !peer.Strategy.force {
 			continue
 		}
-		ours, theirs, answer := s.request().enforced(), peer.enforced(), peer.answer()
-		if s.strategy.isServerSide() {
-			ours = merge.WithoutNulls(ours)
-		}
-		delete(ours, "apiVersion")
-		delete(ours, "status")
+		theirs, answer := peer.enforced(), peer.answer()
 		for _, path := range s.schema.Contradictions(ours, theirs, s.strategy.isServerSide() || peer.Strategy.isServerSide()) {
 			if value := s.schema.Get(ours, path); value == nil || !merge.Equal(value, s.schema.Get(answer, path)) {
 				owner := metav1.ManagedFieldsEntry{Manager: peer.Strategy.manager}
@@ -129,7 +134,7 @@ func (s situation) explainConflict(err error) *ConflictError {
 	if s.live != nil {
 		byField = managed.Read(s.live.GetManagedFields()).ByField()
 	}
-	conflict := &ConflictError{cause: err, forced: s.strategy.force, serverSide: true}
+	conflict := &ConflictError{cause: err, mayForce: !s.strategy.force}
 	for _, cause := range causesOf(err) {
 		// An owner may be missing there: it came after our read, or has the field in another API version.
 		var owner metav1.ManagedFieldsEntry

@@ -44,8 +44,9 @@ func (p *pass) situate(t *target) (s situation, err error) {
 	if err != nil {
 		return s, err
 	}
-	s.desired = desired
+	s.desired, s.content = desired, contentOf(desired, t.strategy)
 	s.ignore, err = compileIgnoreRules(t.ignoreFields, t.manifest, desired)
+	s.request = lastApplied{Strategy: t.strategy, Manifest: encode(s.content), Ignoring: s.ignore.ignoring}
 	return s, err
 }
 

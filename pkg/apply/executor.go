@@ -56,6 +56,9 @@ func (p *pass) executor() (*executor, error) {
 
 // authorize asks whether the executor could do to an object what its strategy may.
 func (p *pass) authorize(ctx context.Context, t *target, desired *unstructured.Unstructured) error {
+	if p.spec.Work.Executor == nil {
+		return nil
+	}
 	if t.strategy.isReadOnly() {
 		return p.allow(ctx, t, "get")
 	}

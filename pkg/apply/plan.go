@@ -16,7 +16,11 @@ import (
 type situation struct {
 	strategy strategy
 	desired  *unstructured.Unstructured
-	ignore   ignoreRules
+	// content is the part of desired that is kept in line.
+	content map[string]any
+	ignore  ignoreRules
+	// request is what the bundle asks of the object now.
+	request lastApplied
 	// live is nil if the object does not exist.
 	live *unstructured.Unstructured
 	last lastApplied
@@ -89,26 +93,21 @@ func plan(s situation) (step, error) {
 	if conflict := s.conflictWithPeers(); conflict != nil {
 		return s.yield(conflict), nil
 	}
-	next := step{remember: new(s.request()), content: s.content(), whole: s.asNew(c.effective), drift: c.drift}
+	next := step{remember: new(s.request), content: s.content, whole: s.asNew(c.effective), drift: c.drift}
 	if s.strategy.isServerSide() {
 		return s.planApply(next, c)
 	}
 	return s.planUpdate(next, c), nil
 }
 
-// content is the part of the manifest that is kept in line. As in OCM, finalizers count only at creation, or in an apply.
-func (s situation) content() map[string]any {
-	if s.strategy.isServerSide() || mapAt(s.desired.Object, "metadata")["finalizers"] == nil {
-		return s.desired.Object
+// contentOf leaves out finalizers where, as in OCM, they count only at creation.
+func contentOf(desired *unstructured.Unstructured, s strategy) map[string]any {
+	if s.isServerSide() || mapAt(desired.Object, "metadata")["finalizers"] == nil {
+		return desired.Object
 	}
-	content := s.desired.DeepCopy()
+	content := desired.DeepCopy()
 	content.SetFinalizers(nil)
 	return content.Object
-}
-
-// request is what the bundle asks of the object now.
-func (s situation) request() lastApplied {
-	return lastApplied{Strategy: s.strategy, Manifest: encode(s.content()), Ignoring: s.ignore.ignoring}
 }
 
 // lastOfLive is empty if the memory is of an earlier object of that name.
@@ -120,8 +119,7 @@ func (s situation) lastOfLive() lastApplied {
 }
 
 func (s situation) planCreation() (step, error) {
-	request := s.request()
-	isRepeat := bytes.Equal(request.Manifest, s.last.Manifest)
+	isRepeat := bytes.Equal(s.request.Manifest, s.last.Manifest)
 	if isRepeat && expires(s.desired) {
 		return step{remember: &s.last}, nil
 	}
@@ -131,7 +129,7 @@ func (s situation) planCreation() (step, error) {
 	if conflict := s.conflictWithPeers(); conflict != nil {
 		return s.yield(conflict), nil
 	}
-	next := step{verb: create, body: s.asNew(s.desired.Object), remember: &request, content: s.content()}
+	next := step{verb: create, body: s.asNew(s.desired.Object), remember: new(s.request), content: s.content}
 	if s.strategy.isServerSide() {
 		next.verb = serverSideApply
 	}

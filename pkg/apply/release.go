@@ -66,10 +66,9 @@ func (p *pass) releaseRecord(ctx context.Context) error {
 // It deletes nothing that would take a kept object with it.
 func (p *pass) releaseAll(ctx context.Context, objects, kept []recorded) (remaining []recorded, _ error) {
 	crds := slices.DeleteFunc(slices.Clone(objects), func(object recorded) bool { return object.Group != crdKind.Group })
-	isCustom := func(object recorded) bool { return anyContains(crds, object) }
 	var custom, known []recorded
 	for _, object := range objects {
-		if isCustom(object) {
+		if slices.ContainsFunc(crds, func(crd recorded) bool { return bundle.Contains(crd.ResourceIdentifier, object.ResourceIdentifier) }) {
 			custom = append(custom, object)
 		} else {
 			known = append(known, object)
@@ -83,10 +82,6 @@ func (p *pass) releaseAll(ctx context.Context, objects, kept []recorded) (remain
 		return slices.Concat(remaining, known), err
 	}
 	return p.releaseEach(ctx, known, kept)
-}
-
-func anyContains(outers []recorded, inner recorded) bool {
-	return slices.ContainsFunc(outers, func(outer recorded) bool { return bundle.Contains(outer.ResourceIdentifier, inner.ResourceIdentifier) })
 }
 
 func (p *pass) releaseEach(ctx context.Context, objects, kept []recorded) (remaining []recorded, _ error) {

@@ -39,7 +39,7 @@ func (s situation) applyBody(c comparison) map[string]any {
 	share := func(path fieldpath.Path) any {
 		return runtime.DeepCopyJSONValue(c.owners.Share(manager, path, s.schema.Get(live, path)))
 	}
-	body := &unstructured.Unstructured{Object: c.ignored.leaveToCluster(s.schema, s.content(), live, share)}
+	body := &unstructured.Unstructured{Object: c.ignored.leaveToCluster(s.schema, s.content, live, share)}
 	takenFromUs := slices.DeleteFunc(slices.Clone(c.accepted), func(path fieldpath.Path) bool {
 		owners := c.owners.Owners(path)
 		return len(owners) == 0 || slices.ContainsFunc(owners, func(e managed.Entry) bool { return e.Is(manager, metav1.ManagedFieldsOperationApply) })
@@ -58,7 +58,7 @@ func (s situation) applyBody(c comparison) map[string]any {
 	if len(owners) > 0 {
 		body.SetOwnerReferences(owners)
 	}
-	restsOnLive := !merge.Equal(body.Object, s.content())
+	restsOnLive := !merge.Equal(body.Object, s.content)
 
 	if s.owned {
 		body.SetOwnerReferences(append(owners, s.owner))
