@@ -17,12 +17,6 @@ import (
 // annotation because that is the one thing that a stock OCM agent echoes.
 const DigestAnnotation = "spokewire.io/digest"
 
-// ConditionDeleted is True on the last status of a deleted bundle.
-const ConditionDeleted = "Deleted"
-
-// ConditionContested is there, and True, while something on the cluster keeps undoing an object's repairs.
-const ConditionContested = "Contested"
-
 // Header names one version of a bundle. A status echoes the header of its spec.
 type Header struct {
 	// Source is the hub that owns the bundle.

@@ -37,7 +37,8 @@ var (
 func Validate(s Spec) field.ErrorList { return validate(s, false) }
 
 // ValidateReceived is [Validate] for an agent. It lets a manifest that does not name
-// an object pass beside others that do, since that one can fail alone.
+// an object pass beside others that do, and a condition rule of an unknown type, since
+// those can fail alone.
 func ValidateReceived(s Spec) field.ErrorList { return validate(s, true) }
 
 func validate(s Spec, lenient bool) field.ErrorList {
@@ -52,7 +53,7 @@ func validate(s Spec, lenient bool) field.ErrorList {
 	errs = append(errs, validateDeleteOption(s.Work.DeleteOption)...)
 	errs = append(errs, validateExecutor(s.Work.Executor)...)
 	for i, config := range s.Work.ManifestConfigs {
-		errs = append(errs, validateConfig(config, configsPath.Index(i))...)
+		errs = append(errs, validateConfig(config, configsPath.Index(i), lenient)...)
 	}
 	return errs
 }
@@ -155,7 +156,7 @@ func validateExecutor(executor *workv1.ManifestWorkExecutor) field.ErrorList {
 	return append(errs, invalidEach(path.Child("name"), account.Name, validation.IsDNS1123Subdomain(account.Name))...)
 }
 
-func validateConfig(config workv1.ManifestConfigOption, path *field.Path) field.ErrorList {
+func validateConfig(config workv1.ManifestConfigOption, path *field.Path, lenient bool) field.ErrorList {
 	errs := validateIdentifier(config.ResourceIdentifier, path.Child("resourceIdentifier"))
 	if config.UpdateStrategy != nil {
 		errs = append(errs, validateStrategy(*config.UpdateStrategy, path.Child("updateStrategy"))...)
@@ -165,6 +166,9 @@ func validateConfig(config workv1.ManifestConfigOption, path *field.Path) field.
 	}
 	for i, rule := range config.FeedbackRules {
 		errs = append(errs, validateFeedbackRule(rule, path.Child("feedbackRules").Index(i))...)
+	}
+	if lenient {
+		return errs
 	}
 	for i, rule := range config.ConditionRules {
 		errs = append(errs, oneOf(path.Child("conditionRules").Index(i).Child("type"), rule.Type,

@@ -3,6 +3,7 @@ package bundle
 import (
 	"strings"
 
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	workv1 "open-cluster-management.io/api/work/v1"
 
@@ -12,7 +13,10 @@ import (
 // ValidateRules finds rules that can never take effect, in a spec as it was written,
 // before [Default]. A hub refuses them; an agent applies such a bundle as OCM would.
 func ValidateRules(work workv1.ManifestWorkSpec) field.ErrorList {
-	errs := validateOrphaning(work.DeleteOption)
+	errs := append(validateOrphaning(work.DeleteOption), validateConditionRules(work.ManifestConfigs)...)
+	if option := work.DeleteOption; option != nil && option.TTLSecondsAfterFinished != nil {
+		errs = append(errs, apivalidation.ValidateNonnegativeField(*option.TTLSecondsAfterFinished, specPath.Child("deleteOption", "ttlSecondsAfterFinished"))...)
+	}
 	for i, config := range work.ManifestConfigs {
 		path := configsPath.Index(i)
 		errs = append(errs, validatePlural(config.ResourceIdentifier.Resource, path.Child("resourceIdentifier"))...)
