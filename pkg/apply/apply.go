@@ -52,13 +52,15 @@ type pass struct {
 	targets []*target
 	// placed has the first target for each object.
 	placed map[objectID]*target
-	result Result
+	// complete has the objects that have finished their job.
+	complete map[objectID]bool
+	result   Result
 	// keepsClaims leaves it to a later pass to end claims, and to name the bundles that this unblocks.
 	keepsClaims bool
 }
 
 func (e *Engine) newPass(spec bundle.Spec, memory Memory) *pass {
-	return &pass{Engine: e, spec: spec, placed: map[objectID]*target{}, result: Result{Memory: memory.clone()}}
+	return &pass{Engine: e, spec: spec, placed: map[objectID]*target{}, complete: memory.complete, result: Result{Memory: memory.clone()}}
 }
 
 // Apply runs one pass: it applies each manifest by its strategy, and then prunes what

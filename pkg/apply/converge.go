@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -35,8 +36,9 @@ func isRace(err error) bool {
 }
 
 // situate returns a target's situation, but for the live object, the peers and the owner.
+// It notes in the target if a change is held back.
 func (p *pass) situate(t *target) (s situation, err error) {
-	s = situation{strategy: t.strategy, owned: t.owned, last: p.result.Memory.applied[t.id()], desired: t.manifest}
+	s = situation{strategy: t.strategy, owned: t.owned, complete: t.complete, last: p.result.Memory.applied[t.id()], desired: t.manifest}
 	if t.strategy.isReadOnly() {
 		return s, nil
 	}
@@ -47,6 +49,7 @@ func (p *pass) situate(t *target) (s situation, err error) {
 	s.desired, s.content = desired, contentOf(desired, t.strategy)
 	s.ignore, err = compileIgnoreRules(t.ignoreFields, t.manifest, desired)
 	s.request = lastApplied{Strategy: t.strategy, Manifest: encode(s.content), Ignoring: s.ignore.ignoring}
+	t.HeldBack = s.complete && s.last.Manifest != nil && !bytes.Equal(s.request.Manifest, s.last.Manifest)
 	return s, err
 }
 

@@ -15,7 +15,22 @@ import (
 // dropped from one that someone else set, and a value that the server rewrote from drift.
 // Keep it as JSON across restarts; it holds Secrets. Without it, Update leaves dropped
 // fields in place, and an object may get one write that changes nothing.
-type Memory struct{ applied map[objectID]lastApplied }
+type Memory struct {
+	applied map[objectID]lastApplied
+	// complete is for one call, and is not stored.
+	complete map[objectID]bool
+}
+
+// WithComplete returns the memory for a call that is to leave some objects as they are,
+// because they have finished their job. Each is neither updated nor created again, as
+// long as the spec has a rule for its Complete condition. It is still pruned and deleted.
+func (m Memory) WithComplete(objects []workv1.ResourceIdentifier) Memory {
+	m.complete = make(map[objectID]bool, len(objects))
+	for _, id := range objects {
+		m.complete[idOf(id)] = true
+	}
+	return m
+}
 
 // objectID leaves out the API version, which is no part of an object's identity.
 type objectID string
@@ -100,7 +115,7 @@ func (m *Memory) UnmarshalJSON(data []byte) error { return json.Unmarshal(data, 
 func (m Memory) clone() Memory {
 	applied := make(map[objectID]lastApplied, len(m.applied))
 	maps.Copy(applied, m.applied)
-	return Memory{applied}
+	return Memory{applied: applied}
 }
 
 func (m Memory) keepOnly(objects []recorded) {

@@ -63,6 +63,9 @@ type Outcome struct {
 	// Withheld means that the bundle has an executor, which was not found to have the
 	// rights for the object. Show nothing of its content to the bundle's author.
 	Withheld bool
+	// HeldBack means that the manifest has changed and the object has not, because it is
+	// complete. See [Memory.WithComplete].
+	HeldBack bool
 
 	// enforced means that a change of the object may call for a write.
 	enforced bool

@@ -29,6 +29,8 @@ type situation struct {
 	// owner is the bundle's record, which belongs on the object if owned is set.
 	owner metav1.OwnerReference
 	owned bool
+	// complete means that the object has finished its job, and is left as it is.
+	complete bool
 	// schema is nil until a plan has asked for it.
 	schema *merge.Schema
 }
@@ -75,6 +77,10 @@ func plan(s situation) (step, error) {
 		return letGo, nil
 	case s.strategy.isReadOnly():
 		return step{}, nil
+	case s.complete && s.live == nil:
+		return step{remember: &s.last}, nil
+	case s.complete:
+		return s.keepOwnerInStep(&s.last), nil
 	case s.live == nil:
 		return s.planCreation()
 	case s.strategy.kind == workv1.UpdateStrategyTypeCreateOnly:
