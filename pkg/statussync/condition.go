@@ -12,10 +12,16 @@ import (
 const maxMessageBytes = 1024
 
 func condition(conditionType string, status metav1.ConditionStatus, reason, message string) metav1.Condition {
-	if len(message) > maxMessageBytes { // Errors start with the subject and end with the cause.
-		message = message[:maxMessageBytes/2] + " ... " + message[len(message)-maxMessageBytes/2:]
+	return metav1.Condition{Type: conditionType, Status: status, Reason: reason, Message: shorten(message, maxMessageBytes)}
+}
+
+// shorten cuts the middle, since errors start with the subject and end with the cause.
+func shorten(message string, maxBytes int) string {
+	const gap = " ... "
+	if half := (maxBytes - len(gap)) / 2; len(message) > maxBytes {
+		message = message[:half] + gap + message[len(message)-half:]
 	}
-	return metav1.Condition{Type: conditionType, Status: status, Reason: reason, Message: strings.ToValidUTF8(message, "")}
+	return strings.ToValidUTF8(message, "")
 }
 
 // stamp sets each transition time, keeping the previous one where the status is the same.

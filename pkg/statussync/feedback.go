@@ -9,13 +9,19 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
 	workv1 "open-cluster-management.io/api/work/v1"
 
+	"github.com/spokewire/spokewire/pkg/bundle"
 	"github.com/spokewire/spokewire/pkg/bundle/rules"
 )
 
-// maxRawBytes is what OCM's own hub accepts.
-const maxRawBytes = 1024
+const (
+	// maxRawBytes is what OCM's own hub accepts.
+	maxRawBytes = 1024
+	// maxFeedbackBytes is for all of a bundle's values. It is the limit of its spec.
+	maxFeedbackBytes = 8 << 20
+)
 
 var wellKnownPaths = map[schema.GroupVersionKind][]workv1.JsonPath{
 	{Group: "apps", Version: "v1", Kind: "Deployment"}: {
@@ -39,15 +45,12 @@ var wellKnownPaths = map[schema.GroupVersionKind][]workv1.JsonPath{
 }
 
 // feedback returns the values in rule order. A path that fails does not suppress the others.
-func feedback(feedbackRules []workv1.FeedbackRule, live *unstructured.Unstructured, allowSecretData bool) ([]workv1.FeedbackValue, metav1.Condition) {
+func (b *builder) feedback(feedbackRules []workv1.FeedbackRule, live *unstructured.Unstructured) ([]workv1.FeedbackValue, metav1.Condition) {
 	if len(feedbackRules) == 0 {
-		return nil, condition(conditionFeedbackSynced, metav1.ConditionTrue, "NoStatusFeedbackSynced", "")
+		return nil, condition(bundle.ConditionFeedbackSynced, metav1.ConditionTrue, "NoStatusFeedbackSynced", "")
 	}
 	gvk := live.GroupVersionKind()
-	hideData := !allowSecretData && gvk.GroupKind() == schema.GroupKind{Kind: "Secret"}
-	if hideData {
-		live = withoutSecretData(live)
-	}
+	live, hideData := b.visible(live)
 
 	var values []workv1.FeedbackValue
 	var faults []string
@@ -59,36 +62,40 @@ func feedback(feedbackRules []workv1.FeedbackRule, live *unstructured.Unstructur
 			}
 		}
 		for _, p := range paths {
-			switch value, err := evaluate(p, live); {
+			switch value, err := b.value(p, live); {
 			case err != nil:
 				faults = append(faults, p.Name+": "+err.Error())
+			case value != nil && !b.spend(*value):
+				faults = append(faults, fmt.Sprintf("%s: the bundle's values have more than %d MiB together", p.Name, maxFeedbackBytes>>20))
 			case value != nil:
 				values = append(values, workv1.FeedbackValue{Name: p.Name, Value: *value})
 			case hideData && strings.Contains(p.Path, "data") && !strings.HasPrefix(p.Path, ".metadata"):
-				faults = append(faults, p.Name+": a Secret's data is reported only if the agent is started with --allow-secret-feedback")
+				faults = append(faults, p.Name+": "+messageSecretData)
 			}
 		}
 	}
 	if len(faults) > 0 {
-		return values, condition(conditionFeedbackSynced, metav1.ConditionFalse, "StatusFeedbackSyncFailed", strings.Join(faults, "; "))
+		return values, condition(bundle.ConditionFeedbackSynced, metav1.ConditionFalse, "StatusFeedbackSyncFailed", strings.Join(faults, "; "))
 	}
-	return values, condition(conditionFeedbackSynced, metav1.ConditionTrue, "StatusFeedbackSynced", "")
+	return values, condition(bundle.ConditionFeedbackSynced, metav1.ConditionTrue, "StatusFeedbackSynced", "")
 }
 
-// withoutSecretData also drops kubectl's annotation, which repeats the data.
-func withoutSecretData(secret *unstructured.Unstructured) *unstructured.Unstructured {
-	secret = secret.DeepCopy()
-	delete(secret.Object, "data")
-	unstructured.RemoveNestedField(secret.Object, "metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration")
-	return secret
+// spend reports whether there is room for a value.
+func (b *builder) spend(value workv1.FieldValue) bool {
+	size := len(ptr.Deref(value.String, "")) + len(ptr.Deref(value.JsonRaw, ""))
+	if b.feedbackBytes+size > maxFeedbackBytes {
+		return false
+	}
+	b.feedbackBytes += size
+	return true
 }
 
-// evaluate returns nil if the path selects nothing.
-func evaluate(p workv1.JsonPath, live *unstructured.Unstructured) (*workv1.FieldValue, error) {
+// value returns nil if the path selects nothing.
+func (b *builder) value(p workv1.JsonPath, live *unstructured.Unstructured) (*workv1.FieldValue, error) {
 	if version := live.GroupVersionKind().Version; p.Version != "" && p.Version != version {
 		return nil, fmt.Errorf("the path is for version %s and the object is %s", p.Version, version)
 	}
-	path, err := rules.CompilePath(p.Path)
+	path, err := b.Cache.paths.get(p.Path, rules.CompilePath)
 	if err != nil {
 		return nil, err
 	}

@@ -55,6 +55,7 @@ func ExampleBuild() {
 	// Output:
 	// Applied False 3 ConfigMap shop/pages: namespaces "shop" not found
 	// Available False 3 ConfigMap shop/pages: Does not exist
+	// Healthy False 3 ConfigMap shop/pages: Resource not found
 }
 
 func TestBundleConditions(t *testing.T) {
