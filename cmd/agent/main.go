@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -25,7 +26,7 @@ import (
 type options struct {
 	cluster, kubeconfig, stateDir, listen string
 	driver, sourceConfig, clientID        string
-	hubIdentity                           string
+	hubIdentity, watchScope               string
 	allowSecretData                       bool
 	log                                   process.LogFlags
 }
@@ -56,7 +57,8 @@ cluster and publishes their status. It only dials out.`,
 	flags.StringVar(&o.sourceConfig, "workload-source-config", "", "the transport's configuration `file`, mqtt.yaml (required)")
 	flags.StringVar(&o.clientID, "cloudevents-client-id", "", "`ID` of this agent in events and at the broker (default: NAME-agent)")
 	flags.StringVar(&o.hubIdentity, "hub-identity", "", "`host:port` that the records on this cluster are named after (default: the first brokerHost)")
-	flags.BoolVar(&o.allowSecretData, "allow-secret-feedback", false, "let feedback rules report the data of Secrets")
+	flags.BoolVar(&o.allowSecretData, "allow-secret-feedback", false, "let feedback and condition rules read the data of Secrets")
+	flags.StringVar(&o.watchScope, "watch-scope", string(kube.ScopeAuto), "how far each watch reaches, a `scope`: auto, root or namespace")
 	o.log.Register(flags)
 	cobra.CheckErr(errors.Join(cmd.MarkFlagRequired("spoke-cluster-name"), cmd.MarkFlagRequired("state-dir"), cmd.MarkFlagRequired("workload-source-config")))
 	process.Main(cmd)
@@ -97,10 +99,13 @@ func (o *options) run(ctx context.Context) error {
 func (o *options) agentConfig(logger *slog.Logger) (agent.Config, error) {
 	config := agent.Config{
 		Cluster: o.cluster, ClientID: cmp.Or(o.clientID, o.cluster+"-agent"), StateDir: o.stateDir,
-		HubIdentity: o.hubIdentity, AllowSecretData: o.allowSecretData, Logger: logger,
+		HubIdentity: o.hubIdentity, AllowSecretData: o.allowSecretData, WatchScope: kube.Scope(o.watchScope), Logger: logger,
 	}
 	if faults := validation.IsDNS1123Label(o.cluster); len(faults) > 0 {
 		return config, fmt.Errorf("--spoke-cluster-name %q: %s", o.cluster, strings.Join(faults, "; "))
+	}
+	if !slices.Contains([]kube.Scope{kube.ScopeAuto, kube.ScopeRoot, kube.ScopeNamespace}, config.WatchScope) {
+		return config, fmt.Errorf("--watch-scope is %q; choose auto, root or namespace", o.watchScope)
 	}
 	if o.driver != "mqtt" {
 		return config, fmt.Errorf("--workload-source-driver is %q; the only driver is mqtt", o.driver)

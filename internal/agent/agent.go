@@ -27,6 +27,7 @@ import (
 	"github.com/spokewire/spokewire/pkg/apply"
 	"github.com/spokewire/spokewire/pkg/bundle"
 	"github.com/spokewire/spokewire/pkg/kube"
+	"github.com/spokewire/spokewire/pkg/statussync"
 	"github.com/spokewire/spokewire/pkg/transport"
 )
 
@@ -49,6 +50,7 @@ type Config struct {
 	Transport       transport.Transport
 	Topics          transport.Topics
 	AllowSecretData bool
+	WatchScope      kube.Scope
 	Logger          *slog.Logger
 	Metrics         prometheus.Registerer
 }
@@ -58,7 +60,7 @@ type Agent struct {
 	Config
 	state   *state
 	engine  *apply.Engine
-	watcher *kube.Watcher[key]
+	watcher *statussync.Watcher[key]
 	outbox  *outbox
 	metrics metrics
 	specs   chan bundle.Spec
@@ -90,7 +92,7 @@ func Open(config Config) (*Agent, error) {
 		return nil, errors.Join(err, a.state.db.Close())
 	}
 	a.engine = apply.New(apply.Config{Client: config.Spoke, Hub: firstHub})
-	a.watcher = kube.NewWatcher(config.Spoke, func(k key) { a.queue.Add(k) })
+	a.watcher = statussync.NewWatcher(config.Spoke, kube.WatchOptions{Scope: config.WatchScope, Logger: config.Logger}, func(k key) { a.queue.Add(k) })
 	a.metrics = newMetrics(a)
 	if a.outbox, err = newOutbox(a); err != nil {
 		return nil, errors.Join(err, a.state.db.Close())
@@ -135,23 +137,28 @@ func (a *Agent) Run(ctx context.Context) (err error) {
 func (a *Agent) resume() error {
 	var open []bundle.Header
 	err := each(a.state, inboxBucket, func(entry inbox.Entry) {
-		if !finished(entry, a.outbox.current(headerKey(entry.Spec.Header))) {
+		if !isOver(entry, a.outbox.current(headerKey(entry.Spec.Header))) {
 			open = append(open, entry.Spec.Header)
 		}
 	})
 	for _, h := range open {
 		var memory apply.Memory
-		_ = a.state.view(func(tx *stateTx) error { // The bundle's pass reports an error.
-			_, err := tx.get(memoryBucket, headerKey(h), &memory)
+		t := &tracker{}
+		err = cmp.Or(err, a.state.view(func(tx *stateTx) error {
+			_, _ = tx.get(memoryBucket, headerKey(h), &memory) // The bundle's pass reports an error.
+			_, err := tx.get(finishedBucket, headerKey(h), &t.finished)
 			return err
-		})
+		}))
+		a.mu.Lock()
+		a.bundles[headerKey(h)] = t
+		a.mu.Unlock()
 		a.engine.Recall(h, memory)
 		a.schedule(headerKey(h))
 	}
 	return err
 }
 
-// finished reports whether a bundle is deleted, and its source has been told of this very delete.
-func finished(entry inbox.Entry, reported bundle.Status) bool {
+// isOver reports whether a bundle is deleted, and its source has been told of this very delete.
+func isOver(entry inbox.Entry, reported bundle.Status) bool {
 	return entry.IsTombstone() && reported.IsDeleted() && reported.Version == entry.Spec.Version
 }

@@ -15,8 +15,8 @@ func TestOnlyADeleteThatWasReportedNeedsNoPassAtStart(t *testing.T) {
 		return bundle.Status{Header: bundle.Header{Version: version}, Work: fixture.Status(condition, "")}
 	}
 	tombstone := inbox.Entry{Spec: fixture.Delete("shop", 4), Settled: true}
-	assert.True(t, finished(tombstone, reported(4, "Deleted")))
-	assert.False(t, finished(tombstone, reported(4, "Deleting")))
-	assert.False(t, finished(tombstone, reported(2, "Deleted")), "that was an earlier bundle of this name")
-	assert.False(t, finished(inbox.Entry{Spec: tombstone.Spec}, reported(4, "Deleted")))
+	assert.True(t, isOver(tombstone, reported(4, "Deleted")))
+	assert.False(t, isOver(tombstone, reported(4, "Deleting")))
+	assert.False(t, isOver(tombstone, reported(2, "Deleted")), "that was an earlier bundle of this name")
+	assert.False(t, isOver(inbox.Entry{Spec: tombstone.Spec}, reported(4, "Deleted")))
 }

@@ -20,9 +20,14 @@ type outbox struct {
 	agent *Agent
 	wake  chan struct{}
 
-	mu       sync.Mutex
-	newest   map[key]bundle.Status
+	mu sync.Mutex
+	// A status in newest has a sequence ID only if it is from before this start. It is sent
+	// under that ID, since a crash may have kept a later one from being stored.
+	newest map[key]bundle.Status
+	// replayed has the bundles for which such a status was sent, and so may have been dropped.
+	replayed map[key]bool
 	unsent   map[key]codec.Action
+	pauses   map[key]*pause
 	refusals map[key]bundle.Status
 	askSpecs bool
 
@@ -30,11 +35,15 @@ type outbox struct {
 	sequence, reserved int64
 }
 
-func newOutbox(a *Agent) (*outbox, error) {
-	o := &outbox{
-		agent: a, wake: make(chan struct{}, 1),
-		newest: map[key]bundle.Status{}, unsent: map[key]codec.Action{}, refusals: map[key]bundle.Status{},
+func emptyOutbox(a *Agent) *outbox {
+	return &outbox{
+		agent: a, wake: make(chan struct{}, 1), newest: map[key]bundle.Status{}, replayed: map[key]bool{},
+		unsent: map[key]codec.Action{}, pauses: map[key]*pause{}, refusals: map[key]bundle.Status{},
 	}
+}
+
+func newOutbox(a *Agent) (*outbox, error) {
+	o := emptyOutbox(a)
 	err := a.state.view(func(tx *stateTx) error {
 		_, err := tx.get(metaBucket, sequenceKey, &o.reserved)
 		return err
@@ -64,13 +73,25 @@ func (o *outbox) current(k key) bundle.Status {
 	return o.newest[k]
 }
 
-// offer sends a status if it says something new.
+// offer sends a status if it says something new. Someone waits for what became of a version, so that is urgent.
 func (o *outbox) offer(s bundle.Status) {
 	o.edit(func() {
-		if k := headerKey(s.Header); !equality.Semantic.DeepEqual(o.newest[k], s) {
-			o.newest[k], o.unsent[k] = s, codec.Update
+		k := headerKey(s.Header)
+		before := o.newest[k]
+		o.newest[k], before.Sequence = s, 0
+		if o.replayed[k] || !equality.Semantic.DeepEqual(before, s) {
+			o.pace(k, o.replayed[k] || s.IsDeleted() || s.Version != before.Version || evaluatedVersion(s) != evaluatedVersion(before))
 		}
+		delete(o.replayed, k)
 	})
+}
+
+// evaluatedVersion lags behind the header's in an answer that only says that a version is received.
+func evaluatedVersion(s bundle.Status) int64 {
+	if applied := meta.FindStatusCondition(s.Work.Conditions, workv1.WorkApplied); applied != nil {
+		return applied.ObservedGeneration
+	}
+	return 0
 }
 
 // answer sends the current status again, for a spec that changed nothing. If the held
@@ -145,6 +166,12 @@ func (o *outbox) take() (statuses []outgoing, askSpecs bool) {
 	}
 	for k, action := range o.unsent {
 		statuses = append(statuses, outgoing{codec.Status{Status: o.newest[k], Action: action}, false})
+		if o.newest[k].Sequence != 0 {
+			o.replayed[k] = true
+		}
+		if p := o.pauses[k]; p != nil {
+			p.taken = o.newest[k]
+		}
 	}
 	clear(o.refusals)
 	clear(o.unsent)

@@ -44,6 +44,9 @@ func (a *Agent) load(k key) (entry inbox.Entry, memory apply.Memory, _ error) {
 // act returns an error only if the state cannot be written.
 func (a *Agent) act(ctx context.Context, k key, t *tracker, entry inbox.Entry, memory apply.Memory) error {
 	previous := t.failure()
+	if !equality.Semantic.DeepEqual(t.spec.Work.ManifestConfigs, entry.Spec.Work.ManifestConfigs) {
+		t.cache = statussync.Cache{}
+	}
 	t.spec, t.outcomes, t.terminating, t.record, t.err = entry.Spec, nil, nil, kube.Ref{}, nil
 	t.spec.Work.Workload.Manifests = nil
 
@@ -54,7 +57,7 @@ func (a *Agent) act(ctx context.Context, k key, t *tracker, entry inbox.Entry, m
 		memory = a.converge(ctx, k, t, entry, memory)
 	}
 	if ctx.Err() != nil {
-		return a.settle(k, entry.Spec, memory, false)
+		return a.settle(k, t, entry.Spec, memory, false)
 	}
 	a.logPass(t, previous)
 	a.watch(k, t)
@@ -68,7 +71,7 @@ func (a *Agent) act(ctx context.Context, k key, t *tracker, entry inbox.Entry, m
 	if a.report(ctx, k, t); t.retryAt.IsZero() {
 		t.backoff = retryBackoff
 	}
-	return a.settle(k, entry.Spec, memory, t.failure() == nil)
+	return a.settle(k, t, entry.Spec, memory, t.failure() == nil)
 }
 
 // converge runs the engine, notes its result in the tracker, and returns its new memory.
@@ -82,7 +85,7 @@ func (a *Agent) converge(ctx context.Context, k key, t *tracker, entry inbox.Ent
 		}
 		result, t.err = a.engine.Delete(ctx, entry.Spec)
 	default:
-		result, t.err = a.engine.Apply(ctx, entry.Spec, memory)
+		result, t.err = a.engine.Apply(ctx, entry.Spec, memory.WithComplete(t.finished.Complete()))
 	}
 	t.outcomes, t.terminating, t.record = result.Outcomes, result.Terminating, result.Record
 	a.unblock(result.Unblocked)
@@ -95,10 +98,12 @@ func (a *Agent) concludeDelete(k key, t *tracker, spec bundle.Spec) error {
 		a.reportDeleting(k, t)
 		return nil
 	}
-	if err := a.settle(k, spec, apply.Memory{}, true); err != nil {
+	if err := a.settle(k, t, spec, apply.Memory{}, true); err != nil {
 		return err
 	}
-	a.outbox.offer(bundle.Status{Header: spec.Header, Work: statussync.Deleted(a.outbox.current(k).Work, time.Now())})
+	deleted := statussync.Deleted(a.outbox.current(k).Work, time.Now())
+	deleted.Conditions[0].ObservedGeneration = int64(spec.Version)
+	a.outbox.offer(bundle.Status{Header: spec.Header, Work: deleted})
 	a.forget(k, t)
 	return nil
 }
@@ -122,9 +127,10 @@ func (a *Agent) catchUp(ctx context.Context, k key, t *tracker, earlier []bundle
 		}
 		// The inbox only appends to the list, so its first item is still this one.
 		err := a.state.update(func(tx *stateTx) error {
-			if spec.IsDelete() { // The next bundle of this name starts afresh.
+			if spec.IsDelete() {
 				*memory = apply.Memory{}
-				if err := tx.delete(memoryBucket, k); err != nil {
+				a.watcher.Track(k, nil)
+				if err := startAfresh(tx, k, t); err != nil {
 					return err
 				}
 			}
@@ -137,14 +143,20 @@ func (a *Agent) catchUp(ctx context.Context, k key, t *tracker, earlier []bundle
 	return nil
 }
 
-// settle stores the engine's memory and, if the pass is done, marks its spec as acted on.
-func (a *Agent) settle(k key, acted bundle.Spec, memory apply.Memory, done bool) error {
+// startAfresh leaves nothing of a deleted bundle to the next of its name.
+func startAfresh(tx *stateTx, k key, t *tracker) error {
+	t.finished = nil
+	return errors.Join(tx.delete(memoryBucket, k), putFinished(tx, k, nil))
+}
+
+// settle stores what the next pass needs and, if this one is done, marks its spec as acted on.
+func (a *Agent) settle(k key, t *tracker, acted bundle.Spec, memory apply.Memory, done bool) error {
 	return a.state.update(func(tx *stateTx) error {
 		var err error
 		if !acted.IsDelete() {
-			err = tx.put(memoryBucket, k, memory)
+			err = errors.Join(tx.put(memoryBucket, k, memory), putFinished(tx, k, t.finished))
 		} else if done {
-			err = tx.delete(memoryBucket, k)
+			err = startAfresh(tx, k, t)
 		}
 		if err != nil || !done {
 			return err

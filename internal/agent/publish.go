@@ -8,8 +8,10 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/api/equality"
 
 	"github.com/spokewire/spokewire/internal/agent/inbox"
+	"github.com/spokewire/spokewire/pkg/bundle"
 	"github.com/spokewire/spokewire/pkg/codec"
 	"github.com/spokewire/spokewire/pkg/transport"
 )
@@ -83,13 +85,15 @@ func (o *outbox) flush(ctx context.Context) error {
 	return cmp.Or(askErr, sendErr)
 }
 
-// number gives each status its sequence ID. The IDs go on rising after a restart,
+// number gives each new status its sequence ID. The IDs go on rising after a restart,
 // even if the clock steps back, because they are reserved in the state first.
 func (o *outbox) number(statuses []outgoing) {
 	now := time.Now()
 	for i := range statuses {
-		o.sequence = codec.NextSequence(o.sequence, now)
-		statuses[i].Sequence, statuses[i].Agent, statuses[i].Time = o.sequence, o.agent.ClientID, now
+		if statuses[i].Agent, statuses[i].Time = o.agent.ClientID, now; statuses[i].Sequence == 0 {
+			o.sequence = codec.NextSequence(o.sequence, now)
+			statuses[i].Sequence = o.sequence
+		}
 	}
 	if o.sequence <= o.reserved {
 		return
@@ -104,7 +108,11 @@ func (o *outbox) number(statuses []outgoing) {
 func (o *outbox) remember(sent []outgoing) {
 	o.save(func(tx *stateTx) error {
 		for _, s := range sent {
-			s.Sequence = 0
+			var stored bundle.Status
+			_, _ = tx.get(statusBucket, headerKey(s.Header), &stored) // What cannot be read is replaced.
+			if stored.Sequence = s.Sequence; equality.Semantic.DeepEqual(stored, s.Status.Status) {
+				continue // A repeat is not worth a write.
+			}
 			if err := tx.put(statusBucket, headerKey(s.Header), s.Status.Status); err != nil {
 				return err
 			}

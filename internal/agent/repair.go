@@ -25,9 +25,10 @@ func (a *Agent) repair(ctx context.Context, k key, t *tracker) bool {
 	}
 
 	previous := t.failure()
-	result, err := a.engine.Repair(ctx, entry.Spec, memory, changed)
+	a.noteComplete(ctx, k, t)
+	result, err := a.engine.Repair(ctx, entry.Spec, memory.WithComplete(t.finished.Complete()), changed)
 	a.unblock(result.Unblocked)
-	if stateErr := a.settle(k, entry.Spec, result.Memory, false); err != nil || stateErr != nil || ctx.Err() != nil {
+	if stateErr := a.settle(k, t, entry.Spec, result.Memory, false); err != nil || stateErr != nil || ctx.Err() != nil {
 		t.retrySoon()
 	}
 	for _, outcome := range result.Outcomes {

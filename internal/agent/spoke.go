@@ -8,12 +8,17 @@ import (
 
 	"github.com/spokewire/spokewire/internal/agent/inbox"
 	"github.com/spokewire/spokewire/pkg/bundle"
+	"github.com/spokewire/spokewire/pkg/statussync"
 )
+
+// bootGrace is how long stored health stands at a start without an API server, which is often just later than the agent.
+const bootGrace = 10 * time.Second
 
 var errNotReached = errors.New("not reached yet")
 
 // awaitSpoke reports false if ctx ends first.
 func (a *Agent) awaitSpoke(ctx context.Context) bool {
+	graceOver := time.After(bootGrace)
 	for backoff := retryBackoff; ; {
 		err := a.engine.Prepare(ctx)
 		if err == nil {
@@ -22,7 +27,6 @@ func (a *Agent) awaitSpoke(ctx context.Context) bool {
 		}
 		if previous := a.spokeErr.Swap(&err); ctx.Err() == nil && (*previous).Error() != err.Error() {
 			a.Logger.Warn("cannot use the spoke's API server; trying again", "error", err)
-			// What was applied keeps its status: at boot the API server is often just later than the agent.
 			_ = each(a.state, inboxBucket, func(entry inbox.Entry) { // Run has read the same entries.
 				if !entry.Settled {
 					a.reportNoSpoke(ctx, entry.Spec)
@@ -31,10 +35,23 @@ func (a *Agent) awaitSpoke(ctx context.Context) bool {
 		}
 		select {
 		case <-time.After(backoff.Step()):
+		case <-graceOver:
+			a.withdrawHealth(noSpoke(err))
 		case <-ctx.Done():
 			return false
 		}
 	}
+}
+
+func noSpoke(cause error) error { return fmt.Errorf("the agent cannot use its API server: %w", cause) }
+
+// withdrawHealth leaves the rest of each stored status: what was applied stays applied.
+func (a *Agent) withdrawHealth(cause error) {
+	_ = each(a.state, inboxBucket, func(entry inbox.Entry) { // Run has read the same entries.
+		if s := a.outbox.current(headerKey(entry.Spec.Header)); entry.Settled && !entry.Spec.IsDelete() && s.Version == entry.Spec.Version {
+			a.outbox.offer(bundle.Status{Header: s.Header, Work: statussync.Unobserved(s.Work, cause, time.Now())})
+		}
+	})
 }
 
 // reportNoSpoke tells the source if a spec has to wait for the API server. A pass must follow.
@@ -43,7 +60,7 @@ func (a *Agent) reportNoSpoke(ctx context.Context, spec bundle.Spec) {
 	if cause == nil || errors.Is(*cause, errNotReached) {
 		return
 	}
-	t := &tracker{spec: spec, err: fmt.Errorf("the agent cannot use its API server: %w", *cause)}
+	t := &tracker{spec: spec, err: noSpoke(*cause)}
 	if spec.IsDelete() {
 		a.reportDeleting(headerKey(spec.Header), t)
 	} else {

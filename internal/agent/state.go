@@ -25,10 +25,11 @@ const (
 
 // Buckets. All but the first are keyed by bundle.
 const (
-	metaBucket   = "meta"
-	inboxBucket  = "inbox"    // inbox.Entry
-	memoryBucket = "applied"  // apply.Memory
-	statusBucket = "reported" // bundle.Status: the last that the broker took
+	metaBucket     = "meta"
+	inboxBucket    = "inbox"    // inbox.Entry
+	memoryBucket   = "applied"  // apply.Memory
+	statusBucket   = "reported" // bundle.Status: the last that the broker took
+	finishedBucket = "finished" // statussync.Finished
 )
 
 // Keys in the meta bucket.

@@ -2,12 +2,10 @@ package agent
 
 import (
 	"context"
-	"errors"
 	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
-	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/spokewire/spokewire/pkg/apply"
 	"github.com/spokewire/spokewire/pkg/bundle"
@@ -35,6 +33,9 @@ type tracker struct {
 	terminating []kube.Ref
 	record      kube.Ref
 	err         error
+
+	finished statussync.Finished
+	cache    statussync.Cache
 
 	// looked has the resource version at which each object was last checked for drift.
 	looked   map[kube.Ref]string
@@ -92,6 +93,7 @@ func (a *Agent) sync(ctx context.Context, k key) {
 	}
 	needsPass := changed || (!t.retryAt.IsZero() && !time.Now().Before(t.retryAt)) || a.terminated(ctx, t) || a.recordLost(ctx, t)
 	if needsPass {
+		a.noteComplete(ctx, k, t)
 		if a.pass(ctx, k, t); a.recordLost(ctx, t) {
 			t.retry()
 		}
@@ -137,34 +139,6 @@ func (a *Agent) watch(k key, t *tracker) {
 		}
 	}
 	a.watcher.Track(k, refs)
-}
-
-// report offers the outbox a status from the last pass and the watches.
-func (a *Agent) report(ctx context.Context, k key, t *tracker) {
-	if t.spec.ID == "" {
-		return // No pass has got as far as reading the inbox.
-	}
-	readCtx, cancel := context.WithTimeout(ctx, readTimeout)
-	defer cancel()
-	in := statussync.Input{Spec: t.spec, Err: t.err, AllowSecretData: a.AllowSecretData, Previous: a.outbox.current(k).Work, Now: time.Now()}
-	for _, outcome := range t.outcomes {
-		object := statussync.Object{Meta: outcome.Meta, ApplyErr: outcome.Err, HideContent: outcome.Withheld}
-		if errors.Is(outcome.Err, apply.ErrIgnoreFields) {
-			object.ApplyReason = workv1.AppliedManifestSSAIgnoreFieldError
-		}
-		if ref, resolved := outcome.Ref(); resolved {
-			if object.Contest = t.contests[ref].describe(in.Now); object.Contest != "" {
-				t.lookAgain(t.contests[ref].end())
-			}
-			if object.Live, object.ReadErr = a.watcher.Get(readCtx, ref); object.ReadErr != nil {
-				t.retry()
-			}
-		}
-		in.Objects = append(in.Objects, object)
-	}
-	if ctx.Err() == nil { // Failures that a stop caused are no news.
-		a.outbox.offer(bundle.Status{Header: t.spec.Header, Work: statussync.Build(in)})
-	}
 }
 
 func (t *tracker) retry() {
