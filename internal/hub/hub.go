@@ -1,4 +1,4 @@
-// Package hub joins the parts of a hub: the store, its API, the broker, delivery and ingest.
+// Package hub joins the parts of a hub: the store, its API, the broker, delivery, ingest and expiry.
 package hub
 
 import (
@@ -15,6 +15,7 @@ import (
 
 	"github.com/spokewire/spokewire/internal/hub/api"
 	"github.com/spokewire/spokewire/internal/hub/delivery"
+	"github.com/spokewire/spokewire/internal/hub/expiry"
 	"github.com/spokewire/spokewire/internal/hub/ingest"
 	"github.com/spokewire/spokewire/internal/process"
 	"github.com/spokewire/spokewire/pkg/transport"
@@ -79,6 +80,7 @@ func (h *hub) run(ctx context.Context, listener net.Listener, address string) er
 	in := ingest.New(ingest.Config{Store: h.data.store, OnResync: out.Resync, Logger: h.Logger, Metrics: h.metrics})
 	g.Go(func() error { return out.Run(ctx) })
 	g.Go(func() error { return in.Run(ctx) })
+	g.Go(func() error { return expiry.Run(ctx, h.data.store, h.Logger) })
 
 	connected := make(chan struct{}, 1)
 	g.Go(func() error {

@@ -225,13 +225,15 @@ func TestADryRunStoresNothing(t *testing.T) {
 func TestWhatHasNoEffectGetsAWarning(t *testing.T) {
 	h := start(t)
 	for options, warning := range map[string]string{
-		fixture.OrphanOnly("resource: pods, name: a"):                            `^$`,
-		fixture.OrphanOnly("resource: pods, name: '*'"):                          "no wildcard",
-		`deleteOption: {propagationPolicy: SelectivelyOrphan}`:                   "there are none",
-		fixture.ServerSide("ignoreFields: [{jsonPaths: [.a]}]"):                  `^$`,
-		fixture.ServerSide("ignoreFields: [{jqPathExpressions: ['.a[']}]"):       "will not apply.*jq expression",
-		fixture.Strategy("serverSideApply: {ignoreFields: [{jsonPaths: [.a]}]}"): "only under the strategy",
-		`deleteOption: {ttlSecondsAfterFinished: 1}`:                             "ttlSecondsAfterFinished",
+		fixture.OrphanOnly("resource: pods, name: a"):                                                `^$`,
+		fixture.OrphanOnly("resource: pods, name: '*'"):                                              "no wildcard",
+		`deleteOption: {propagationPolicy: SelectivelyOrphan}`:                                       "there are none",
+		fixture.ServerSide("ignoreFields: [{jsonPaths: [.a]}]"):                                      `^$`,
+		fixture.ServerSide("ignoreFields: [{jqPathExpressions: ['.a[']}]"):                           "will not apply.*jq expression",
+		fixture.Strategy("serverSideApply: {ignoreFields: [{jsonPaths: [.a]}]}"):                     "only under the strategy",
+		`deleteOption: {ttlSecondsAfterFinished: 1}`:                                                 "never finishes",
+		"deleteOption: {ttlSecondsAfterFinished: 1}\n" + fixture.Rules("pods", fixture.CompleteRule): `^$`,
+		fixture.Rules("pods", "{type: WellKnownConditions, condition: Ready}"):                       "knows only the condition Complete",
 	} {
 		_, _, header := h.send(pki.Admin, http.MethodPost, edge1Works+"?dryRun=All", work("a", options, settings))
 		assert.Regexp(t, warning, header.Get("Warning"))

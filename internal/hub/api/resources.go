@@ -12,6 +12,7 @@ import (
 
 	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
 	"github.com/spokewire/spokewire/internal/hub/store"
+	"github.com/spokewire/spokewire/pkg/bundle"
 	"github.com/spokewire/spokewire/pkg/bundle/rules"
 )
 
@@ -95,10 +96,15 @@ func specWarnings(work workv1.ManifestWorkSpec) (warnings []string) {
 	if work.DeleteOption != nil {
 		warnings = append(warnings, deleteWarnings(*work.DeleteOption)...)
 	}
-	if slices.ContainsFunc(work.ManifestConfigs, func(c workv1.ManifestConfigOption) bool { return len(c.ConditionRules) > 0 }) {
-		warnings = append(warnings, "conditionRules: the Spokewire agent does not evaluate them")
+	if work.DeleteOption != nil && work.DeleteOption.TTLSecondsAfterFinished != nil && !bundle.CanComplete(work) {
+		warnings = append(warnings, "spec.deleteOption.ttlSecondsAfterFinished: no condition rule sets Complete, so the bundle never finishes")
 	}
 	for _, config := range work.ManifestConfigs {
+		if slices.ContainsFunc(config.ConditionRules, func(rule workv1.ConditionRule) bool {
+			return rule.Type == workv1.WellKnownConditionsType && rule.Condition != workv1.ManifestComplete
+		}) {
+			warnings = append(warnings, "conditionRules: WellKnownConditions knows only the condition Complete")
+		}
 		if strategy := config.UpdateStrategy; strategy != nil && strategy.ServerSideApply != nil {
 			warnings = append(warnings, ignoreWarnings(*strategy)...)
 		}
@@ -120,9 +126,6 @@ func ignoreWarnings(strategy workv1.UpdateStrategy) (warnings []string) {
 }
 
 func deleteWarnings(option workv1.DeleteOption) (warnings []string) {
-	if option.TTLSecondsAfterFinished != nil {
-		warnings = append(warnings, "spec.deleteOption.ttlSecondsAfterFinished: the hub does not delete finished bundles")
-	}
 	orphaning := ptr.Deref(option.SelectivelyOrphan, workv1.SelectivelyOrphan{}).OrphaningRules
 	switch {
 	case option.PropagationPolicy == workv1.DeletePropagationPolicyTypeForeground && len(orphaning) > 0:

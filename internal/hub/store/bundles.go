@@ -128,14 +128,18 @@ func (s *Store) DeleteBundle(ctx context.Context, r Request, cluster, name strin
 		if b.Current.Delete {
 			return tx.renderBundle(b)
 		}
-		next := b.Current
-		next.Delete, next.Labels = true, b.Metadata.Labels
-		edit := bundleEdit{objectEdit: objectEdit{Metadata: b.Metadata}}
-		if err := tx.advance(&edit, b, next, bundle.Spec{DeletedAt: tx.now}); err != nil {
-			return nil, err
-		}
-		return tx.editBundle(b, bundleDeleting, edit, nil)
+		return tx.startDelete(b)
 	})
+}
+
+func (t *Tx) startDelete(b *Bundle) (*workv1.ManifestWork, error) {
+	next := b.Current
+	next.Delete, next.Labels = true, b.Metadata.Labels
+	edit := bundleEdit{objectEdit: objectEdit{Metadata: b.Metadata}}
+	if err := t.advance(&edit, b, next, bundle.Spec{DeletedAt: t.now}); err != nil {
+		return nil, err
+	}
+	return t.editBundle(b, bundleDeleting, edit, nil)
 }
 
 // advance makes next, which holds nextSpec, the bundle's next version in an edit.

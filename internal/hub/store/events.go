@@ -29,7 +29,7 @@ const (
 
 	bundleCreated  = "io.spokewire.bundle.created"  // bundleEdit
 	bundleUpdated  = "io.spokewire.bundle.updated"  // bundleEdit
-	bundleDeleting = "io.spokewire.bundle.deleting" // bundleEdit: a user asked for the delete
+	bundleDeleting = "io.spokewire.bundle.deleting" // bundleEdit: a user asked for the delete, or a TTL is over
 	bundleReceived = "io.spokewire.bundle.received" // receipt: the agent holds this version
 	bundleMissing  = "io.spokewire.bundle.missing"  // receipt: the agent no longer holds it
 	bundleReported = "io.spokewire.bundle.reported" // Report

@@ -1,0 +1,108 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"strconv"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	workv1 "open-cluster-management.io/api/work/v1"
+)
+
+// longestTTL keeps a deadline from overflowing into the past.
+const longestTTL = 100 * 365 * 24 * time.Hour
+
+// Expiry says when a bundle's ttlSecondsAfterFinished is over. At is zero if it is not running.
+type Expiry struct {
+	Cluster, Name string
+	At            time.Time
+}
+
+func (b *Bundle) expiry() Expiry {
+	e := Expiry{Cluster: b.Cluster, Name: b.Name}
+	option, complete := b.Current.Options.DeleteOption, meta.FindStatusCondition(b.Report.Status.Conditions, workv1.WorkComplete)
+	switch {
+	case !b.Exists, b.Current.Delete:
+	case option == nil, option.TTLSecondsAfterFinished == nil, *option.TTLSecondsAfterFinished < 0:
+	case complete == nil, complete.Status != metav1.ConditionTrue, complete.ObservedGeneration != int64(b.Current.Version):
+	default:
+		since := complete.LastTransitionTime.Time
+		if since.Before(b.Created) { // That is by the spoke's clock.
+			since = b.Created
+		}
+		e.At = since.Add(time.Duration(min(*option.TTLSecondsAfterFinished, int64(longestTTL/time.Second))) * time.Second)
+	}
+	return e
+}
+
+func appendRunning(running []Expiry, b *Bundle) []Expiry {
+	if e := b.expiry(); !e.At.IsZero() {
+		return append(running, e)
+	}
+	return running
+}
+
+// AllExpiries returns every TTL that is running, as of the returned sequence number.
+func (s *Store) AllExpiries(ctx context.Context) (running []Expiry, head int64, err error) {
+	running, err = read(ctx, s, func(v view) (running []Expiry, _ error) {
+		clusters, err := loadAll[cluster](v, clustersTable, "")
+		if err != nil {
+			return nil, err
+		}
+		for _, c := range clusters { // One at a time, to bound the memory.
+			bundles, err := v.Bundles(c.Name)
+			if err != nil {
+				return nil, err
+			}
+			for _, b := range bundles {
+				running = appendRunning(running, b)
+			}
+		}
+		head, err = v.reader.Head()
+		return running, err
+	})
+	return running, head, err
+}
+
+// ExpiriesSince returns the TTLs that the next events may have started, and the
+// sequence number to go on from. That is after itself if there are no more.
+func (s *Store) ExpiriesSince(ctx context.Context, after int64) (running []Expiry, next int64, err error) {
+	next = after
+	complete := []byte(strconv.Quote(workv1.WorkComplete))
+	running, err = read(ctx, s, func(v view) (running []Expiry, _ error) {
+		events, err := v.reader.Events(after, eventsPerRead)
+		if err != nil {
+			return nil, err
+		}
+		for _, e := range events {
+			// Only a status starts a TTL, and few are worth decoding.
+			if next = e.Seq; e.Type != bundleReported || !bytes.Contains(e.Data, complete) {
+				continue
+			}
+			b, err := v.bundle(splitKey(strings.TrimPrefix(e.Stream, bundleStream)))
+			if err != nil {
+				return nil, err
+			}
+			running = appendRunning(running, b)
+		}
+		return running, nil
+	})
+	return running, next, err
+}
+
+// Expire starts a bundle's delete if its TTL is over. Otherwise it returns when that will be, or zero.
+func (s *Store) Expire(ctx context.Context, r Request, cluster, name string) (expired bool, at time.Time, _ error) {
+	err := s.Transact(ctx, r, func(tx *Tx) error {
+		b, err := tx.bundle(cluster, name)
+		if at = b.expiry().At; err != nil || at.IsZero() || at.After(tx.now) {
+			return err
+		}
+		_, err = tx.startDelete(b)
+		expired, at = true, time.Time{}
+		return err
+	})
+	return expired && err == nil, at, err
+}
