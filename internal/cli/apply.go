@@ -25,10 +25,11 @@ type applyOptions struct {
 	force         bool
 	cluster, name string
 	wait          waitOptions
+	goal          goal
 }
 
 func applyCommand() *cobra.Command {
-	var o applyOptions
+	o := applyOptions{goal: healthy}
 	cmd := &cobra.Command{
 		Use:   "apply -f FILE|DIR|- [--cluster NAME --name BUNDLE] [--wait]",
 		Short: "Create or update bundles from files",
@@ -49,7 +50,8 @@ from the cluster. If any bundle is refused, none is stored.`,
 	flags.StringVar(&o.cluster, "cluster", "", "`name` of the cluster, where the input gives none")
 	flags.StringVar(&o.name, "name", "", "name of the `bundle`, where the input gives none")
 	flags.BoolVar(&o.force, "force-conflicts", false, "let plain manifests take fields that others have set, and so undo edits on the cluster")
-	o.wait.register(flags, "wait until every bundle is applied and available")
+	o.wait.register(flags, "wait until every bundle is applied and healthy")
+	flags.Var(&o.goal, "wait-for", "the `state` that ends --wait: healthy, or available once the objects exist")
 	cobra.CheckErr(cmd.MarkFlagRequired("filename"))
 	return cmd
 }
@@ -90,7 +92,8 @@ func (o *applyOptions) run(cmd *cobra.Command, c *client, _ []string) error {
 		fmt.Fprintf(cmd.OutOrStdout(), "%s %s (version %d)\n", title(work), change, work.Generation)
 		stored = append(stored, work)
 	}
-	return o.wait.forEach(cmd, c, stored, applied)
+	o.wait.enabled = o.wait.enabled || cmd.Flags().Changed("wait-for")
+	return o.wait.forEach(cmd, c, stored, o.goal)
 }
 
 // put creates or replaces a bundle, and says which it did.

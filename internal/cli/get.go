@@ -1,12 +1,10 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"net/http"
-	"path"
 	"strconv"
 	"strings"
 
@@ -17,7 +15,6 @@ import (
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
-	"github.com/spokewire/spokewire/internal/printable"
 	"github.com/spokewire/spokewire/pkg/bundle"
 )
 
@@ -34,7 +31,7 @@ func getCommand() *cobra.Command {
 		Example: `  # Every bundle of every cluster
   hub get
 
-  # One bundle, with its objects and their feedback
+  # One bundle, with the tree of its objects, causes and feedback
   hub get shop --cluster edge1
 
   # The whole ManifestWork
@@ -66,7 +63,7 @@ func (o *getOptions) run(cmd *cobra.Command, c *client, args []string) error {
 	if err := printBundles(out, list.Items); err != nil || !one {
 		return err
 	}
-	return printObjects(out, list.Items[0])
+	return describe(out, list.Items[0])
 }
 
 // findBundles fails if a cluster or a name is given that does not exist.
@@ -92,93 +89,36 @@ func (c *client) findBundles(ctx context.Context, cluster, name string) (*v1alph
 	return list, nil
 }
 
+// What a table shows for a condition that has not been reported for the current version, and for one that never will be.
+const (
+	pending = "Pending"
+	none    = "-"
+)
+
 func printBundles(w io.Writer, works []*workv1.ManifestWork) error {
-	rows := [][]string{{"CLUSTER", "BUNDLE", "VERSION", "APPLIED", "AVAILABLE", "AGE"}}
+	rows := [][]string{{"CLUSTER", "BUNDLE", "VERSION", "APPLIED", "AVAILABLE", "HEALTH", "AGE"}}
+	status := func(c metav1.Condition) string { return string(c.Status) }
 	for _, work := range works {
-		applied, available := bundleState(work, workv1.WorkApplied), bundleState(work, workv1.WorkAvailable)
+		applied, available := bundleState(work, workv1.WorkApplied, status), bundleState(work, workv1.WorkAvailable, status)
+		health := bundleState(work, bundle.ConditionHealthy, bundle.HealthOf)
 		if work.DeletionTimestamp != nil {
-			applied, available = "Deleting", "-"
+			applied, available, health = "Deleting", none, none
+		} else if health == pending && current(work, workv1.WorkApplied) != nil {
+			health = none
 		}
-		rows = append(rows, []string{work.Namespace, work.Name, strconv.FormatInt(work.Generation, 10), applied, available, age(work.CreationTimestamp)})
+		rows = append(rows, []string{work.Namespace, work.Name, strconv.FormatInt(work.Generation, 10), applied, available, health, age(work.CreationTimestamp)})
 	}
 	return printTable(w, rows)
 }
 
 // bundleState never shows a condition of an earlier version as if it were current.
-func bundleState(work *workv1.ManifestWork, conditionType string) string {
+func bundleState(work *workv1.ManifestWork, conditionType string, word func(metav1.Condition) string) string {
 	c := meta.FindStatusCondition(work.Status.Conditions, conditionType)
 	switch {
 	case c != nil && c.ObservedGeneration == work.Generation:
-		return string(c.Status)
+		return word(*c)
 	case c != nil && c.ObservedGeneration != 0:
-		return fmt.Sprintf("Pending (v%d: %s)", c.ObservedGeneration, c.Status)
+		return fmt.Sprintf("%s (v%d: %s)", pending, c.ObservedGeneration, word(*c))
 	}
-	return "Pending"
-}
-
-// objectState takes a condition without a version as current: OCM gives one only to an object's Applied.
-func objectState(work *workv1.ManifestWork, object workv1.ManifestCondition, conditionType string) string {
-	c := meta.FindStatusCondition(object.Conditions, conditionType)
-	if c == nil || cmp.Or(c.ObservedGeneration, work.Generation) != work.Generation {
-		return "Pending"
-	}
-	return string(c.Status)
-}
-
-func printObjects(w io.Writer, work *workv1.ManifestWork) error {
-	rows := [][]string{{"KIND", "OBJECT", "APPLIED", "AVAILABLE", "FEEDBACK"}}
-	var notes []string
-	overall := obstacle(work)
-	for _, m := range work.Status.ResourceStatus.Manifests {
-		name := path.Join(m.ResourceMeta.Namespace, m.ResourceMeta.Name)
-		rows = append(rows, []string{
-			m.ResourceMeta.Kind, name, objectState(work, m, workv1.ManifestApplied), objectState(work, m, workv1.ManifestAvailable),
-			describeFeedback(m.StatusFeedbacks.Values),
-		})
-		for _, c := range m.Conditions {
-			if c.Status == metav1.ConditionTrue && c.Type != bundle.ConditionContested {
-				continue
-			}
-			subject := m.ResourceMeta.Kind + " " + name + ": "
-			notes = append(notes, fmt.Sprintf("%s%s is %s: %s", subject, c.Type, c.Status, cmp.Or(c.Message, c.Reason)))
-			if strings.HasPrefix(overall, c.Type) && strings.Contains(overall, subject) { // It only repeats this note.
-				overall = ""
-			}
-		}
-	}
-	if len(rows) > 1 {
-		fmt.Fprintln(w)
-		if err := printTable(w, rows); err != nil {
-			return err
-		}
-	}
-	if overall != "" {
-		notes = append([]string{overall}, notes...)
-	}
-	if len(notes) > 0 {
-		fmt.Fprintln(w)
-	}
-	for _, note := range notes {
-		fmt.Fprintln(w, printable.Line(note))
-	}
-	return nil
-}
-
-func describeFeedback(values []workv1.FeedbackValue) string {
-	pairs := make([]string, len(values))
-	for i, v := range values {
-		var text string
-		switch value := v.Value; {
-		case value.Integer != nil:
-			text = strconv.FormatInt(*value.Integer, 10)
-		case value.Boolean != nil:
-			text = strconv.FormatBool(*value.Boolean)
-		case value.String != nil:
-			text = strconv.Quote(*value.String)
-		case value.JsonRaw != nil:
-			text = *value.JsonRaw
-		}
-		pairs[i] = v.Name + "=" + text
-	}
-	return strings.Join(pairs, " ")
+	return pending
 }

@@ -1,9 +1,9 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net/http"
 	"time"
@@ -11,8 +11,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/watch"
 	workv1 "open-cluster-management.io/api/work/v1"
@@ -39,57 +37,6 @@ func (o *waitOptions) register(flags *pflag.FlagSet, usage string) {
 	flags.DurationVar(&o.timeout, "timeout", 2*time.Minute, "longest `time` for --wait; 0 is no limit")
 }
 
-// goal is a state that a bundle is to reach.
-type goal struct {
-	reached string
-	// pending says what is missing, or "" once nothing is. Now is nil if the bundle is gone.
-	pending func(wanted, now *workv1.ManifestWork) (string, error)
-}
-
-var (
-	applied = goal{"applied and available", func(wanted, now *workv1.ManifestWork) (string, error) {
-		switch {
-		case now == nil || now.DeletionTimestamp != nil:
-			return "", errors.New("it was deleted meanwhile")
-		case now.Generation != wanted.Generation:
-			return "", fmt.Errorf("version %d has replaced version %d", now.Generation, wanted.Generation)
-		}
-		return obstacle(now), nil
-	}}
-	deleted = goal{"deleted", func(_, now *workv1.ManifestWork) (string, error) {
-		if now == nil {
-			return "", nil
-		}
-		return obstacle(now), nil
-	}}
-)
-
-// obstacle says what keeps a bundle from being applied and available at its version, or from being deleted.
-func obstacle(work *workv1.ManifestWork) string {
-	conditions := work.Status.Conditions
-	current := func(conditionType string) *metav1.Condition {
-		if c := meta.FindStatusCondition(conditions, conditionType); c != nil && c.ObservedGeneration == work.Generation {
-			return c
-		}
-		return nil
-	}
-	wanted := []string{workv1.WorkApplied, workv1.WorkAvailable}
-	if work.DeletionTimestamp != nil {
-		if c := current(workv1.WorkDeleting); c != nil {
-			return "deleting: " + c.Message
-		}
-		wanted = []string{bundle.ConditionDeleted}
-	}
-	for _, conditionType := range wanted {
-		if c := current(conditionType); c == nil {
-			return fmt.Sprintf("no word from cluster %s on version %d; is its agent connected?", work.Namespace, work.Generation)
-		} else if c.Status != metav1.ConditionTrue {
-			return fmt.Sprintf("%s is %s: %s", c.Type, c.Status, c.Message)
-		}
-	}
-	return ""
-}
-
 // forEach waits, if asked to, until each bundle has reached the goal.
 func (o *waitOptions) forEach(cmd *cobra.Command, c *client, works []*workv1.ManifestWork, g goal) error {
 	if !o.enabled {
@@ -102,37 +49,46 @@ func (o *waitOptions) forEach(cmd *cobra.Command, c *client, works []*workv1.Man
 		defer cancel()
 	}
 	for _, work := range works {
-		if err := c.await(ctx, work, g); err != nil {
-			return fmt.Errorf("%s is not %s: %w", title(work), g.reached, err)
+		last, err := c.await(ctx, work, g)
+		if err != nil {
+			return fmt.Errorf("%s is not %s: %w", title(work), g.reached(last), err)
 		}
-		fmt.Fprintln(cmd.OutOrStdout(), title(work), g.reached)
+		if held := current(last, bundle.ConditionHeldBack); held != nil {
+			fmt.Fprintf(c.progress, "Warning: %s: %s\n", title(work), printable.Line(held.Message))
+		}
+		fmt.Fprintln(cmd.OutOrStdout(), title(work), g.reached(last))
 	}
 	return nil
 }
 
-// await does not stop at a failure that the agent reports, since the agent goes on trying.
-func (c *client) await(ctx context.Context, wanted *workv1.ManifestWork, g goal) error {
+// await returns the last state that it saw of the bundle. It does not stop at a failure that
+// the agent reports, since the agent goes on trying and the cluster may recover.
+func (c *client) await(ctx context.Context, wanted *workv1.ManifestWork, g goal) (last *workv1.ManifestWork, _ error) {
 	watchCtx, stop := context.WithCancel(ctx)
 	defer stop()
 	states := make(chan *workv1.ManifestWork)
 	go c.follow(watchCtx, wanted, states)
 
-	quiet, shown := time.After(quietFor), ""
+	quiet, shown, missing := time.After(quietFor), "", ""
 	for now := wanted; ; {
-		pending, err := g.pending(wanted, now)
-		if pending == "" {
-			return err
+		last = cmp.Or(now, last)
+		before := missing
+		var err error
+		if missing, err = g.pending(wanted, now); err != nil && before != "" {
+			return last, fmt.Errorf("%w; until then: %s", err, printable.Line(before))
+		} else if missing == "" {
+			return last, err
 		}
-		if quiet == nil && pending != shown {
-			fmt.Fprintf(c.progress, "%s: %s\n", title(wanted), printable.Line(pending))
-			shown = pending
+		if quiet == nil && missing != shown {
+			fmt.Fprintf(c.progress, "%s: %s\n", title(wanted), printable.Line(missing))
+			shown = missing
 		}
 		select {
 		case now = <-states:
 		case <-quiet:
 			quiet = nil
 		case <-ctx.Done():
-			return fmt.Errorf("%w: %s", context.Cause(ctx), printable.Line(pending))
+			return last, fmt.Errorf("%w: %s", context.Cause(ctx), printable.Line(missing))
 		}
 	}
 }

@@ -2,17 +2,12 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
-
-	"k8s.io/apimachinery/pkg/util/wait"
-	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/spokewire/spokewire/test/testenv"
 )
@@ -100,7 +95,7 @@ func (d *demo) ship(ctx context.Context) error {
 	if d.usersCluster {
 		d.undo = append(d.undo, func() error { return d.removeBundle(context.WithoutCancel(ctx)) })
 	}
-	return d.applyAndShow(ctx, "examples/", 2)
+	return d.applyAndShow(ctx, "examples/")
 }
 
 func (d *demo) shipChange(ctx context.Context) error {
@@ -112,48 +107,18 @@ func (d *demo) shipChange(ctx context.Context) error {
 	if err := os.WriteFile(d.copyPath(), []byte(change.Replace(string(original))), 0o600); err != nil {
 		return err
 	}
-	return d.applyAndShow(ctx, d.copyPath(), 3)
+	return d.applyAndShow(ctx, d.copyPath())
 }
 
 func (d *demo) copyPath() string { return filepath.Join(d.dir, "shop.yaml") }
 
-func (d *demo) applyAndShow(ctx context.Context, path string, replicas int64) error {
-	if err := d.show(ctx, "apply", "-f", path, "--cluster", cluster, "--wait"); err != nil {
+func (d *demo) applyAndShow(ctx context.Context, path string) error {
+	if err := d.show(ctx, "apply", "-f", path, "--cluster", cluster, "--wait"); err != nil && !d.usersCluster {
 		return err
-	}
-	const checkEvery, usersClusterPatience = 100 * time.Millisecond, 30 * time.Second
-	patience := testenv.Patience
-	if d.usersCluster {
-		patience = usersClusterPatience
-	}
-	err := wait.PollUntilContextTimeout(ctx, checkEvery, patience, true, func(context.Context) (bool, error) {
-		ready, err := d.readyReplicas(ctx)
-		return ready == replicas, err
-	})
-	switch {
-	case errors.Is(err, context.DeadlineExceeded) && d.usersCluster:
-		fmt.Printf("Your cluster has not made %d Pods ready in %s. It may still be pulling the image.\n", replicas, patience)
-	case err != nil:
-		return fmt.Errorf("wait for %d ready replicas: %w", replicas, err)
+	} else if err != nil {
+		fmt.Println("The demo goes on. Your cluster may still be pulling the image.")
 	}
 	return d.show(ctx, "get", bundleName, "--cluster", cluster)
-}
-
-// readyReplicas reads the Deployment's feedback at the hub.
-func (d *demo) readyReplicas(ctx context.Context) (int64, error) {
-	output, err := d.hub.Command(ctx, "get", bundleName, "--cluster", cluster, "-o", "json").Output()
-	var work workv1.ManifestWork
-	if err == nil {
-		err = json.Unmarshal(output, &work)
-	}
-	for _, manifest := range work.Status.ResourceStatus.Manifests {
-		for _, feedback := range manifest.StatusFeedbacks.Values {
-			if feedback.Name == "ReadyReplicas" && feedback.Value.Integer != nil {
-				return *feedback.Value.Integer, nil
-			}
-		}
-	}
-	return 0, err
 }
 
 func (d *demo) removeBundle(ctx context.Context) error {

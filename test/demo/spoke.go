@@ -2,18 +2,12 @@ package main
 
 import (
 	"context"
-	"encoding/json"
+	"errors"
 	"fmt"
-	"os"
-	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/spokewire/spokewire/internal/process"
@@ -37,21 +31,23 @@ func (d *demo) startSpoke(ctx context.Context) error {
 		return err
 	}
 
-	resource, status := testenv.Pods, readyPod
+	resource := testenv.Pods
 	if noControllers == nil {
 		fmt.Println("etcd, kube-apiserver and kube-controller-manager are up.")
 		fmt.Println("There is no kubelet, so nothing runs: the demo marks Pods ready itself.")
 	} else {
-		resource, status = testenv.Deployments, readyDeployment
+		resource = testenv.Deployments
 		fmt.Println("etcd and kube-apiserver are up. kube-controller-manager was not found, so no Pods are made and")
 		fmt.Println("no Namespace finishes deleting. There is no kubelet either: the demo marks Deployments ready itself.")
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	var marking sync.WaitGroup
-	marking.Go(func() { markReady(ctx, client.Resource(resource), status) })
+	ended := make(chan error, 1)
+	go func() { ended <- testenv.MarkReady(ctx, client.Resource(resource), metav1.NamespaceAll) }()
 	d.undo = append(d.undo, func() error {
 		cancel()
-		marking.Wait()
+		if err := <-ended; !errors.Is(err, context.Cause(ctx)) {
+			return err
+		}
 		return nil
 	})
 	return nil
@@ -77,53 +73,4 @@ func (d *demo) checkUsersCluster(ctx context.Context) error {
 	}
 	fmt.Printf("The demo makes the namespace %s there, and removes it at the end.\n", namespace)
 	return nil
-}
-
-// readyStatus has the fields that make a Pod or a Deployment count as ready.
-type readyStatus struct {
-	Phase              string      `json:"phase,omitempty"`
-	Conditions         []condition `json:"conditions,omitempty"`
-	ObservedGeneration int64       `json:"observedGeneration,omitempty"`
-	Replicas           *int64      `json:"replicas,omitempty"`
-	ReadyReplicas      *int64      `json:"readyReplicas,omitempty"`
-	AvailableReplicas  *int64      `json:"availableReplicas,omitempty"`
-}
-
-type condition struct {
-	Type   string `json:"type"`
-	Status string `json:"status"`
-}
-
-func readyPod(*unstructured.Unstructured) readyStatus {
-	return readyStatus{Phase: "Running", Conditions: []condition{{"Ready", "True"}}}
-}
-
-func readyDeployment(deployment *unstructured.Unstructured) readyStatus {
-	replicas, _, _ := unstructured.NestedInt64(deployment.Object, "spec", "replicas")
-	return readyStatus{ObservedGeneration: deployment.GetGeneration(), Replicas: &replicas, ReadyReplicas: &replicas, AvailableReplicas: &replicas}
-}
-
-// markReady writes the status of every object of a resource until ctx ends.
-func markReady(ctx context.Context, client dynamic.NamespaceableResourceInterface, status func(*unstructured.Unstructured) readyStatus) {
-	mark := func(item any) {
-		object := item.(*unstructured.Unstructured)
-		patch, err := json.Marshal(map[string]readyStatus{"status": status(object)})
-		if err == nil {
-			_, err = client.Namespace(object.GetNamespace()).Patch(ctx, object.GetName(), types.MergePatchType, patch, metav1.PatchOptions{}, "status")
-		}
-		if err != nil && ctx.Err() == nil && !apierrors.IsNotFound(err) {
-			fmt.Fprintf(os.Stderr, "cannot mark %s ready: %v\n", object.GetName(), err)
-		}
-	}
-	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
-		ListerWatcher: &cache.ListWatch{
-			ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-				return client.List(ctx, options)
-			},
-			WatchFuncWithContext: client.Watch,
-		},
-		ObjectType: &unstructured.Unstructured{},
-		Handler:    cache.ResourceEventHandlerFuncs{AddFunc: mark, UpdateFunc: func(_, item any) { mark(item) }},
-	})
-	informer.RunWithContext(ctx)
 }

@@ -48,6 +48,8 @@ func TestAMistakeAtStartNamesItsCause(t *testing.T) {
 		"hub.key is missing":                  {"hub", "serve", "--data-dir", filepath.Dir(s.file("copy/hub.db", ""))},
 		"--broker-config: open":               {"hub", "serve", "--data-dir", t.TempDir(), "--broker-config", "missing.yaml"},
 		`"spoke-cluster-name" not set`:        agent(),
+		`--watch-scope is "all"`:              agent("--spoke-cluster-name", "edge1", "--watch-scope", "all"),
+		"use healthy or available":            {"hub", "apply", "-f", "-", "--wait-for", "ready"},
 		"--spoke-kubeconfig: it is required":  agent("--spoke-cluster-name", "edge1"),
 		`is for cluster "edge1", not "edge2"`: agent("--spoke-cluster-name", "edge2", "--spoke-kubeconfig", s.User.Kubeconfig),
 	} {
@@ -138,6 +140,9 @@ func TestTheAgentLinksNothingOfTheHub(t *testing.T) {
 	require.NoError(t, err)
 	require.Contains(t, string(output), module+"/pkg/apply\n")
 	for imported := range strings.Lines(string(output)) {
+		if imported == "k8s.io/api/core/v1\n" || imported == "k8s.io/api/authentication/v1\n" {
+			continue // kstatus and Kubernetes' CEL libraries need these two.
+		}
 		assert.NotRegexp(t, `sqlite|^k8s.io/api/|client-go/(discovery|kubernetes)|spokewire/(internal/(hub|broker|eventlog|cli)|test/)`, imported)
 	}
 }

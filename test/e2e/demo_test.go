@@ -28,7 +28,7 @@ func TestTheDemoShowsFeedbackAndAChange(t *testing.T) {
 	t.Parallel()
 	output, err := runDemo(t)
 	require.NoError(t, err, output)
-	assert.Regexp(t, `(?s)marks Pods ready itself.*ReadyReplicas=2.*half price.*ReadyReplicas=3.*What to try next`, output)
+	assert.Regexp(t, `(?s)marks Pods ready itself.*applied and healthy.*─ Pod web-\S+ +Current.*ReadyReplicas=2.*half price.*ReadyReplicas=3.*What to try next`, output)
 }
 
 func TestTheDemoLeavesAUsersNamespaceAlone(t *testing.T) {

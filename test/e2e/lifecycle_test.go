@@ -15,7 +15,7 @@ import (
 
 func TestCreateUpdatePruneAndDelete(t *testing.T) {
 	onBothBrokers(t, func(t *testing.T, s *site) {
-		assert.Equal(t, "bundle edge1/shop created (version 1)\nbundle edge1/shop applied and available\n",
+		assert.Equal(t, "bundle edge1/shop created (version 1)\nbundle edge1/shop applied and healthy\n",
 			s.applyAndWait(s.ConfigMap("a", "1"), s.ConfigMap("b", "1")))
 		assert.Equal(t, map[string]string{"a": "1", "b": "1"}, s.Values())
 		record := s.Get(testenv.ConfigMaps, "a").GetOwnerReferences()[0].Name
@@ -26,7 +26,7 @@ func TestCreateUpdatePruneAndDelete(t *testing.T) {
 
 		s.applyAndWait(s.ConfigMap("a", "2"))
 		assert.Equal(t, map[string]string{"a": "2"}, s.Values())
-		assert.Regexp(t, `edge1 +shop +3 +True +True`, s.run("get"))
+		assert.Regexp(t, `edge1 +shop +3 +True +True +Current`, s.run("get"))
 
 		s.delete("--wait")
 		assert.Empty(t, s.Values())
@@ -41,10 +41,11 @@ func TestCreateUpdatePruneAndDelete(t *testing.T) {
 func TestTheExampleReportsWhatHappensOnTheSpoke(t *testing.T) {
 	t.Parallel()
 	s := embeddedSite(t)
+	s.PlayKubelet()
 	example, err := os.ReadFile("../../examples/shop.yaml")
 	require.NoError(t, err)
 	s.run("apply", "--wait", "--cluster", fixture.Cluster, "-f", s.file("shop.yaml", strings.ReplaceAll(string(example), "spokewire-demo", s.Name)))
-	s.awaitShown(fmt.Sprintf(`(?s)page="The shop is open".* Replicas=2\n.*clusterIP=%q`, s.Field(testenv.Services, "web", "spec.clusterIP")))
+	s.awaitShown(fmt.Sprintf(`(?s)page="The shop is open".* AvailableReplicas=2\n.*clusterIP=%q`, s.Field(testenv.Services, "web", "spec.clusterIP")))
 
 	old := s.Get(testenv.Services, "web").GetUID()
 	s.Delete(testenv.Services, "web")
@@ -62,11 +63,12 @@ func TestTheExampleReportsWhatHappensOnTheSpoke(t *testing.T) {
 func TestPlainManifestsAreAppliedServerSide(t *testing.T) {
 	t.Parallel()
 	s := embeddedSite(t)
-	cmd := s.hub.Command(t.Context(), "apply", "-f", "-", "--name", "shop", "--wait")
+	cmd := s.hub.Command(t.Context(), "apply", "-f", "-", "--name", "shop", "--wait-for", "available")
 	cmd.Env = append(cmd.Env, "SPOKEWIRE_CLUSTER="+fixture.Cluster)
 	cmd.Stdin = strings.NewReader(s.ConfigMap("a", "1") + "\r\n---\r\n" + fixture.Deployment(s.Name, 1))
 	output, err := cmd.CombinedOutput()
 	require.NoError(t, err, string(output))
+	assert.Contains(t, string(output), "applied and available")
 	assert.EqualValues(t, "Apply", s.Get(testenv.ConfigMaps, "a").GetManagedFields()[0].Operation)
 	s.awaitShown(`Deployment .* Replicas=1`)
 

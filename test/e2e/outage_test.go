@@ -52,7 +52,7 @@ func TestAStatusFromWhileTheHubWasAwayArrives(t *testing.T) {
 			})
 		}
 		s.start(s.hub.Process)
-		s.awaitShown("Available is False")
+		s.awaitShown(`shop +1 +True +False +NotFound`)
 	})
 }
 

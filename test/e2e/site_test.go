@@ -75,9 +75,9 @@ func (s *site) startHub(brokerConfig string) *site {
 
 func (s *site) agentConfig() string { return filepath.Join(s.dir, fixture.Cluster, "mqtt.yaml") }
 
-func (s *site) startAgent() *site {
+func (s *site) startAgent(flags ...string) *site {
 	s.t.Helper()
-	s.agent = testenv.NewAgent(binDir, s.dir, fixture.Cluster, s.User.Kubeconfig, s.agentConfig())
+	s.agent = testenv.NewAgent(binDir, s.dir, fixture.Cluster, s.User.Kubeconfig, s.agentConfig(), flags...)
 	s.manage(s.agent.Process)
 	return s
 }

@@ -134,9 +134,13 @@ func TestVersionsAndTombstonesSurviveKillingTheAgent(t *testing.T) {
 	s.awaitMetric(s.agent, `spokewire_agent_specs_total{verdict="after_delete"}`, 1)
 	after := s.awaitDeleted()
 	assert.EqualValues(t, 2, after.Version)
-	assert.Greater(t, after.Sequence, before.Sequence)
+	assert.True(t, fixture.Holds(after.Work.Conditions, bundle.ConditionDeleted, 2))
+	assert.GreaterOrEqual(t, after.Sequence, before.Sequence)
 	assert.Equal(t, writes, s.Writes())
 	assert.Empty(t, s.Values())
+
+	s.send(s.version(3, "three"))
+	assert.Greater(t, s.awaitApplied(3).Sequence, after.Sequence)
 }
 
 func TestAMalformedEventIsAnsweredAndChangesNothing(t *testing.T) {

@@ -36,7 +36,7 @@ type ControlPlane struct {
 	processes []*Process
 }
 
-// User is a client of the control plane that may do anything.
+// User is a client of the control plane. It may do anything, but after [Sandbox.Limit].
 type User struct {
 	Name       string
 	Kubeconfig string
@@ -118,11 +118,16 @@ func (c *ControlPlane) run(ctx context.Context, program string, ready func(conte
 	return p.Start(ctx)
 }
 
+// APIServer is for a test that has a control plane of its own, and restarts that.
+func (c *ControlPlane) APIServer() *Process { return c.processes[1] }
+
 func (c *ControlPlane) file(name string) string { return filepath.Join(c.dir, name) }
 
 // NewUser returns a user whose requests can be told from those of others.
-func (c *ControlPlane) NewUser(name string) (User, error) {
-	cert, key, err := c.authority.IssueClient(pki.Subject{Role: superusers, Name: name})
+func (c *ControlPlane) NewUser(name string) (User, error) { return c.newUser(name, superusers) }
+
+func (c *ControlPlane) newUser(name string, group pki.Role) (User, error) {
+	cert, key, err := c.authority.IssueClient(pki.Subject{Role: group, Name: name})
 	if err != nil {
 		return User{}, err
 	}

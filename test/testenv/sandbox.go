@@ -2,7 +2,6 @@ package testenv
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -23,21 +22,24 @@ import (
 
 // Resources that tests read and write.
 var (
-	ConfigMaps     = schema.GroupVersionResource{Version: "v1", Resource: "configmaps"}
-	Secrets        = schema.GroupVersionResource{Version: "v1", Resource: "secrets"}
-	Services       = schema.GroupVersionResource{Version: "v1", Resource: "services"}
-	Namespaces     = schema.GroupVersionResource{Version: "v1", Resource: "namespaces"}
-	Pods           = schema.GroupVersionResource{Version: "v1", Resource: "pods"}
-	Deployments    = schema.GroupVersionResource{Group: "apps", Version: "v1", Resource: "deployments"}
-	Records        = schema.GroupVersionResource{Group: "work.open-cluster-management.io", Version: "v1", Resource: "appliedmanifestworks"}
-	CRDs           = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
-	Jobs           = schema.GroupVersionResource{Group: "batch", Version: "v1", Resource: "jobs"}
-	Roles          = schema.GroupVersionResource{Group: "rbac.authorization.k8s.io", Version: "v1", Resource: "roles"}
-	RoleBindings   = Roles.GroupVersion().WithResource("rolebindings")
-	ClusterRoles   = Roles.GroupVersion().WithResource("clusterroles")
-	StorageClasses = schema.GroupVersionResource{Group: "storage.k8s.io", Version: "v1", Resource: "storageclasses"}
-	Webhooks       = schema.GroupVersionResource{Group: "admissionregistration.k8s.io", Version: "v1", Resource: "validatingwebhookconfigurations"}
-	APIServices    = schema.GroupVersionResource{Group: "apiregistration.k8s.io", Version: "v1", Resource: "apiservices"}
+	ConfigMaps          = schema.GroupVersionResource{Version: "v1", Resource: "configmaps"}
+	Secrets             = schema.GroupVersionResource{Version: "v1", Resource: "secrets"}
+	Services            = schema.GroupVersionResource{Version: "v1", Resource: "services"}
+	Namespaces          = schema.GroupVersionResource{Version: "v1", Resource: "namespaces"}
+	Pods                = schema.GroupVersionResource{Version: "v1", Resource: "pods"}
+	Deployments         = schema.GroupVersionResource{Group: "apps", Version: "v1", Resource: "deployments"}
+	ReplicaSets         = Deployments.GroupVersion().WithResource("replicasets")
+	Nodes               = Pods.GroupVersion().WithResource("nodes")
+	ClusterRoleBindings = Roles.GroupVersion().WithResource("clusterrolebindings")
+	Records             = schema.GroupVersionResource{Group: "work.open-cluster-management.io", Version: "v1", Resource: "appliedmanifestworks"}
+	CRDs                = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
+	Jobs                = schema.GroupVersionResource{Group: "batch", Version: "v1", Resource: "jobs"}
+	Roles               = schema.GroupVersionResource{Group: "rbac.authorization.k8s.io", Version: "v1", Resource: "roles"}
+	RoleBindings        = Roles.GroupVersion().WithResource("rolebindings")
+	ClusterRoles        = Roles.GroupVersion().WithResource("clusterroles")
+	StorageClasses      = schema.GroupVersionResource{Group: "storage.k8s.io", Version: "v1", Resource: "storageclasses"}
+	Webhooks            = schema.GroupVersionResource{Group: "admissionregistration.k8s.io", Version: "v1", Resource: "validatingwebhookconfigurations"}
+	APIServices         = schema.GroupVersionResource{Group: "apiregistration.k8s.io", Version: "v1", Resource: "apiservices"}
 )
 
 var sandboxes atomic.Int32
@@ -65,9 +67,27 @@ func (c *ControlPlane) Sandbox(tb testing.TB) *Sandbox {
 	return s
 }
 
+// Limit replaces the sandbox's user with one who has only some rights, given as the YAML of
+// RBAC rules: those of a Role in the namespace, and those of a ClusterRole.
+func (s *Sandbox) Limit(inNamespace, inCluster string) {
+	s.tb.Helper()
+	var err error
+	s.User, err = s.cluster.newUser(s.Name, "limited")
+	require.NoError(s.tb, err)
+	const rbac = "rbac.authorization.k8s.io"
+	for _, role := range []struct {
+		kind, rules     string
+		roles, bindings schema.GroupVersionResource
+	}{{"Role", inNamespace, Roles, RoleBindings}, {"ClusterRole", inCluster, ClusterRoles, ClusterRoleBindings}} {
+		s.Create(role.roles, fmt.Sprintf(`{apiVersion: %s/v1, kind: %s, metadata: {name: %s}, rules: [%s]}`, rbac, role.kind, s.Name, role.rules))
+		s.Create(role.bindings, fmt.Sprintf(`{apiVersion: %[1]s/v1, kind: %[2]sBinding, metadata: {name: %[3]s},
+			roleRef: {apiGroup: %[1]s, kind: %[2]s, name: %[3]s}, subjects: [{apiGroup: %[1]s, kind: User, name: %[3]s}]}`, rbac, role.kind, s.Name))
+	}
+}
+
 // Client reaches a resource in the sandbox's namespace, if it has one.
 func (s *Sandbox) Client(resource schema.GroupVersionResource) dynamic.ResourceInterface {
-	if slices.Contains([]schema.GroupVersionResource{Namespaces, Records, CRDs, ClusterRoles, StorageClasses, Webhooks, APIServices}, resource) {
+	if slices.Contains([]schema.GroupVersionResource{Namespaces, Nodes, Records, CRDs, ClusterRoles, ClusterRoleBindings, StorageClasses, Webhooks, APIServices}, resource) {
 		return s.admin.Resource(resource)
 	}
 	return s.admin.Resource(resource).Namespace(s.Name)
@@ -93,7 +113,7 @@ func (s *Sandbox) Patch(resource schema.GroupVersionResource, name, patch string
 // PatchAs sends a merge patch, given as YAML, under a field manager.
 func (s *Sandbox) PatchAs(manager string, resource schema.GroupVersionResource, name, patch string, subresources ...string) {
 	s.tb.Helper()
-	_, err := s.Client(resource).Patch(context.Background(), name, types.MergePatchType, fixture.Parse[json.RawMessage](patch),
+	_, err := s.Client(resource).Patch(context.Background(), name, types.MergePatchType, fixture.JSON(patch),
 		metav1.PatchOptions{FieldManager: manager}, subresources...)
 	require.NoError(s.tb, err)
 }
@@ -101,7 +121,7 @@ func (s *Sandbox) PatchAs(manager string, resource schema.GroupVersionResource, 
 // Edit changes an object with a JSON patch, given as YAML.
 func (s *Sandbox) Edit(resource schema.GroupVersionResource, name, operations string) {
 	s.tb.Helper()
-	_, err := s.Client(resource).Patch(context.Background(), name, types.JSONPatchType, fixture.Parse[json.RawMessage](operations), metav1.PatchOptions{FieldManager: adminUser})
+	_, err := s.Client(resource).Patch(context.Background(), name, types.JSONPatchType, fixture.JSON(operations), metav1.PatchOptions{FieldManager: adminUser})
 	require.NoError(s.tb, err)
 }
 

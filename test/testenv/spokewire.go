@@ -60,11 +60,12 @@ type Agent struct {
 }
 
 // NewAgent returns an agent that keeps its files in dir and is not started yet.
-func NewAgent(binDir, dir, cluster, kubeconfig, sourceConfig string) *Agent {
+func NewAgent(binDir, dir, cluster, kubeconfig, sourceConfig string, flags ...string) *Agent {
 	a := &Agent{StateDir: filepath.Join(dir, "agent"), probes: FreeAddress()}
 	a.Process = newProcess(dir, filepath.Join(binDir, "agent"), ready(a.Get),
 		"--spoke-cluster-name", cluster, "--spoke-kubeconfig", kubeconfig, "--state-dir", a.StateDir, "--listen", a.probes,
 		"--workload-source-driver", "mqtt", "--workload-source-config", sourceConfig, "--cloudevents-client-id", cluster+"-agent")
+	a.args = append(a.args, flags...)
 	return a
 }
 

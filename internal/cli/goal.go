@@ -1,0 +1,108 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/spokewire/spokewire/pkg/bundle"
+)
+
+// goal is the condition that a wait is for. As a flag, it is one that follows an apply.
+type goal string
+
+const (
+	healthy   goal = bundle.ConditionHealthy
+	available goal = goal(workv1.WorkAvailable)
+	deleted   goal = bundle.ConditionDeleted
+)
+
+func (g *goal) String() string { return strings.ToLower(string(*g)) }
+func (g *goal) Type() string   { return "state" }
+
+func (g *goal) Set(value string) error {
+	for _, known := range []goal{healthy, available} {
+		if strings.EqualFold(value, string(known)) {
+			*g = known
+			return nil
+		}
+	}
+	return errors.New("use healthy or available")
+}
+
+// reached says what the goal is for a bundle.
+func (g goal) reached(work *workv1.ManifestWork) string {
+	if g == deleted {
+		return g.String()
+	}
+	if g == healthy && lacksHealth(work) {
+		g = available
+	}
+	return "applied and " + g.String()
+}
+
+// lacksHealth is true of a bundle whose agent is OCM's, or an older one.
+func lacksHealth(work *workv1.ManifestWork) bool {
+	applied := current(work, workv1.WorkApplied)
+	return applied != nil && applied.Status == metav1.ConditionTrue && current(work, bundle.ConditionHealthy) == nil
+}
+
+// pending says what is missing, or "" once nothing is. Now is nil if the bundle is gone.
+func (g goal) pending(wanted, now *workv1.ManifestWork) (string, error) {
+	switch {
+	case g == deleted && now == nil:
+		return "", nil
+	case g == deleted:
+	case now == nil || now.DeletionTimestamp != nil:
+		return "", errors.New("it was deleted meanwhile")
+	case now.Generation != wanted.Generation:
+		return "", fmt.Errorf("version %d has replaced version %d", now.Generation, wanted.Generation)
+	}
+	return obstacle(now, g), nil
+}
+
+// current returns a bundle's condition if it is about the bundle's version.
+func current(work *workv1.ManifestWork, conditionType string) *metav1.Condition {
+	if c := meta.FindStatusCondition(work.Status.Conditions, conditionType); c != nil && c.ObservedGeneration == work.Generation {
+		return c
+	}
+	return nil
+}
+
+// obstacle says what keeps a bundle from reaching a goal at its version or, if it is being deleted, from being gone.
+func obstacle(work *workv1.ManifestWork, g goal) string {
+	wanted := []string{workv1.WorkApplied, workv1.WorkAvailable}
+	switch {
+	case work.DeletionTimestamp != nil:
+		if c := current(work, workv1.WorkDeleting); c != nil {
+			return "deleting: " + c.Message
+		}
+		wanted = []string{bundle.ConditionDeleted}
+	case g == available || lacksHealth(work):
+	case ruleDeniesAvailable(work):
+		wanted = []string{workv1.WorkApplied, bundle.ConditionHealthy, workv1.WorkAvailable}
+	default: // Health covers existence, but for what has finished and was removed.
+		wanted = []string{workv1.WorkApplied, bundle.ConditionHealthy}
+	}
+	for _, conditionType := range wanted {
+		if c := current(work, conditionType); c == nil {
+			return fmt.Sprintf("no word from cluster %s on version %d; is its agent connected?", work.Namespace, work.Generation)
+		} else if c.Status != metav1.ConditionTrue {
+			return fmt.Sprintf("%s is %s: %s", c.Type, c.Status, c.Message)
+		}
+	}
+	return ""
+}
+
+func ruleDeniesAvailable(work *workv1.ManifestWork) bool {
+	for _, m := range work.Status.ResourceStatus.Manifests {
+		if c := meta.FindStatusCondition(m.Conditions, workv1.ManifestAvailable); c != nil && bundle.IsFromRule(*c) && c.Status != metav1.ConditionTrue {
+			return true
+		}
+	}
+	return false
+}
