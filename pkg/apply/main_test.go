@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/spokewire/spokewire/pkg/apply"
 	"github.com/spokewire/spokewire/pkg/bundle"
@@ -43,8 +44,9 @@ func newSpoke(t *testing.T) spoke {
 // testBundle keeps what an agent would between the passes over one bundle.
 type testBundle struct {
 	spoke
-	spec   bundle.Spec
-	memory []byte
+	spec     bundle.Spec
+	memory   []byte
+	complete []workv1.ResourceIdentifier
 }
 
 func (s spoke) bundle(name string) *testBundle {
@@ -67,7 +69,7 @@ func (b *testBundle) again() apply.Result {
 	b.t.Helper()
 	var memory apply.Memory
 	require.NoError(b.t, json.Unmarshal(b.memory, &memory))
-	result, err := b.engine.Apply(b.t.Context(), b.spec, memory)
+	result, err := b.engine.Apply(b.t.Context(), b.spec, memory.WithComplete(b.complete))
 	require.NoError(b.t, err)
 	b.memory, err = json.Marshal(result.Memory)
 	require.NoError(b.t, err)

@@ -92,6 +92,15 @@ func TestValidateNamesTheFaultOfAnOption(t *testing.T) {
 		{config(`updateStrategy: {type: ServerSideApply, serverSideApply: {fieldManager: me}}`), first + "updateStrategy.serverSideApply.fieldManager", "work-agent"},
 		{config(`feedbackRules: [{type: JSONPaths, jsonPaths: [{name: a, path: status}]}]`), first + "feedbackRules[0].jsonPaths[0].path", "starts with a dot"},
 		{config(`feedbackRules: [{type: JSONPaths, jsonPaths: [{name: a, path: .a}, {name: a, path: .b}]}]`), first + "feedbackRules[0].jsonPaths[1].name", "Duplicate"},
+		{config(`conditionRules: [{type: CEL, condition: A, celExpressions: ["true", "1 +"]}]`), first + "conditionRules[0].celExpressions[1]", "Syntax error"},
+		{config(`conditionRules: [{type: CEL, condition: A, celExpressions: ["'text'"]}]`), first + "conditionRules[0].celExpressions[0]", "bool"},
+		{config(`conditionRules: [{type: CEL, condition: A, messageExpression: "nothing"}]`), first + "conditionRules[0].messageExpression", "undeclared"},
+		{config(`conditionRules: [{type: CEL, condition: Deleted}]`), first + "conditionRules[0].condition", "only the agent sets"},
+		{config(`conditionRules: [{type: CEL}]`), first + "conditionRules[0].condition", "must be a name"},
+		{config(`conditionRules: [{type: CEL, condition: A}, {type: CEL, condition: A}]`), first + "conditionRules[1].condition", "Duplicate"},
+		{config(`conditionRules: [{type: Lua, condition: A}]`), first + "conditionRules[0].type", `"CEL"`},
+		{config(`conditionRules: [{type: CEL, condition: A, celExpressions: [` + strings.Repeat("x", 300_000) + `]}]`), "spec.manifestConfigs", "the limits are"},
+		{`deleteOption: {ttlSecondsAfterFinished: -1}`, "spec.deleteOption.ttlSecondsAfterFinished", "greater than or equal to 0"},
 	} {
 		t.Run(tc.field, func(t *testing.T) {
 			requireOneFault(t, fixture.Spec("shop", 1, fixture.Work(tc.options, settings)), tc.field, tc.cause)

@@ -47,10 +47,10 @@ func MarkReady(ctx context.Context, all dynamic.NamespaceableResourceInterface, 
 	return context.Cause(ctx)
 }
 
-// PlayKubelet marks the sandbox's Pods ready until the test ends.
-func (s *Sandbox) PlayKubelet() {
+// PlayKubelet marks the sandbox's Pods ready until the test ends, or until stop is called.
+func (s *Sandbox) PlayKubelet() (stop func()) {
 	s.tb.Helper()
-	Background(s.tb, func(ctx context.Context) error { return MarkReady(ctx, s.admin.Resource(Pods), s.Name) })
+	return Background(s.tb, func(ctx context.Context) error { return MarkReady(ctx, s.admin.Resource(Pods), s.Name) })
 }
 
 // SetStatus merges a patch, given as YAML, into an object's status.

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -67,24 +68,6 @@ func (c *ControlPlane) Sandbox(tb testing.TB) *Sandbox {
 	return s
 }
 
-// Limit replaces the sandbox's user with one who has only some rights, given as the YAML of
-// RBAC rules: those of a Role in the namespace, and those of a ClusterRole.
-func (s *Sandbox) Limit(inNamespace, inCluster string) {
-	s.tb.Helper()
-	var err error
-	s.User, err = s.cluster.newUser(s.Name, "limited")
-	require.NoError(s.tb, err)
-	const rbac = "rbac.authorization.k8s.io"
-	for _, role := range []struct {
-		kind, rules     string
-		roles, bindings schema.GroupVersionResource
-	}{{"Role", inNamespace, Roles, RoleBindings}, {"ClusterRole", inCluster, ClusterRoles, ClusterRoleBindings}} {
-		s.Create(role.roles, fmt.Sprintf(`{apiVersion: %s/v1, kind: %s, metadata: {name: %s}, rules: [%s]}`, rbac, role.kind, s.Name, role.rules))
-		s.Create(role.bindings, fmt.Sprintf(`{apiVersion: %[1]s/v1, kind: %[2]sBinding, metadata: {name: %[3]s},
-			roleRef: {apiGroup: %[1]s, kind: %[2]s, name: %[3]s}, subjects: [{apiGroup: %[1]s, kind: User, name: %[3]s}]}`, rbac, role.kind, s.Name))
-	}
-}
-
 // Client reaches a resource in the sandbox's namespace, if it has one.
 func (s *Sandbox) Client(resource schema.GroupVersionResource) dynamic.ResourceInterface {
 	if slices.Contains([]schema.GroupVersionResource{Namespaces, Nodes, Records, CRDs, ClusterRoles, ClusterRoleBindings, StorageClasses, Webhooks, APIServices}, resource) {
@@ -102,6 +85,15 @@ func (s *Sandbox) Create(resource schema.GroupVersionResource, manifest string) 
 	created, err := s.Client(resource).Create(context.Background(), fixture.Object(manifest), metav1.CreateOptions{FieldManager: adminUser})
 	require.NoError(s.tb, err)
 	return created
+}
+
+// CreateWhenPossible is Create for when a CRD is on its way in or out.
+func (s *Sandbox) CreateWhenPossible(resource schema.GroupVersionResource, manifest string) {
+	s.tb.Helper()
+	Eventually(s.tb, func(c *assert.CollectT) {
+		_, err := s.Client(resource).Create(context.Background(), fixture.Object(manifest), metav1.CreateOptions{FieldManager: adminUser})
+		assert.NoError(c, err)
+	})
 }
 
 // Patch sends a merge patch.
@@ -187,6 +179,18 @@ func (s *Sandbox) Values() map[string]string {
 
 // Writes returns every request of the sandbox's user that was not a read, whether or not it changed anything.
 func (s *Sandbox) Writes() []string { return s.Requests("get", "list", "watch") }
+
+// Watches returns the path of each watch that the sandbox's user has asked for.
+func (s *Sandbox) Watches() (paths []string) {
+	s.tb.Helper()
+	for _, request := range s.Requests() {
+		if uri, isWatch := strings.CutPrefix(request, "watch "); isWatch {
+			path, _, _ := strings.Cut(uri, "?")
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
 
 // Requests returns every request of the sandbox's user, but for those with the given verbs.
 func (s *Sandbox) Requests(except ...string) []string {
