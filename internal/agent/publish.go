@@ -56,7 +56,7 @@ func (o *outbox) flush(ctx context.Context) error {
 	if askSpecs {
 		askErr = o.askForSpecs(ctx)
 	}
-	o.number(statuses)
+	o.number(statuses, time.Now())
 
 	errs := make([]error, len(statuses))
 	var sending errgroup.Group
@@ -87,8 +87,7 @@ func (o *outbox) flush(ctx context.Context) error {
 
 // number gives each new status its sequence ID. The IDs go on rising after a restart,
 // even if the clock steps back, because they are reserved in the state first.
-func (o *outbox) number(statuses []outgoing) {
-	now := time.Now()
+func (o *outbox) number(statuses []outgoing, now time.Time) {
 	for i := range statuses {
 		if statuses[i].Agent, statuses[i].Time = o.agent.ClientID, now; statuses[i].Sequence == 0 {
 			o.sequence = codec.NextSequence(o.sequence, now)

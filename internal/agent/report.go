@@ -91,6 +91,8 @@ func (a *Agent) storeFinished(k key, t *tracker, next statussync.Finished) {
 	if err := a.state.update(func(tx *stateTx) error { return putFinished(tx, k, next) }); err != nil {
 		a.Logger.Error("cannot store what has finished; trying again", "bundle", t.spec.NameOrID(), "error", err)
 		t.retry()
+	} else if len(after) > len(before) {
+		a.Logger.Info("objects complete", "bundle", t.spec.NameOrID(), "version", t.spec.Version, "count", len(after))
 	}
 }
 
