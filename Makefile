@@ -32,8 +32,8 @@ demo: build $(if $(SPOKE_KUBECONFIG),,control-plane) ## Ship examples/ to a loca
 test: tools ## Run every test, with the race detector
 	go test -race -count=1 -timeout 20m ./...
 
-bench: tools ## Measure "hub apply --wait", drift repair and the writes of a first apply
-	go test -run '^$$' -bench . -benchtime 200x ./test/e2e
+bench: tools ## Measure applies, drift repair, status and memory
+	go test -run '^$$' -bench . -benchtime 200x -timeout 30m ./test/e2e
 
 # A cache shared between checkouts returns findings under another checkout's paths, which no exclusion matches.
 lint: $(GOLANGCI_LINT) ## Run golangci-lint

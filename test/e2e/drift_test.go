@@ -94,7 +94,7 @@ func TestAnIdleAgentOnlyWatches(t *testing.T) {
 	s.agent.Kill()
 	writes := s.Writes()
 	s.start(s.agent.Process)
-	s.awaitMetric(s.agent, `spokewire_agent_passes_total{result="ok"}`, 1)
+	s.awaitMetric(s.agent, passesOK, 1)
 	s.awaitMetric(s.agent, `spokewire_agent_passes_total{result="failed"}`, 1)
 	w.awaitFeedback("[wanted=#2]", "[]")
 

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"bytes"
 	"os"
 	"testing"
 
@@ -44,11 +43,11 @@ func TestAStatusFromWhileTheHubWasAwayArrives(t *testing.T) {
 		s.Create(testenv.ConfigMaps, s.ConfigMap("a", "1"))
 		s.run("apply", "--wait", "-f", s.workFile(fixture.ReadOnly, s.ConfigMap("a", "1")))
 		require.NoError(t, s.hub.Stop())
-		sent := s.metric(s.agent, "spokewire_agent_statuses_sent_total")
+		sent := s.metric(s.agent, statusesSent)
 		s.Delete(testenv.ConfigMaps, "a")
 		if s.mosquitto != nil { // The broker takes the status, and nobody gets it.
 			testenv.Eventually(t, func(c *assert.CollectT) {
-				assert.Greater(c, s.metric(s.agent, "spokewire_agent_statuses_sent_total"), sent)
+				assert.Greater(c, s.metric(s.agent, statusesSent), sent)
 			})
 		}
 		s.start(s.hub.Process)
@@ -65,7 +64,7 @@ func TestAnAgentAppliesWhatItStoredWithNoBroker(t *testing.T) {
 	s.Delete(testenv.ConfigMaps, "a")
 
 	require.NoError(t, s.agent.Launch(t.Context()))
-	s.awaitMetric(s.agent, `spokewire_agent_passes_total{result="ok"}`, 1)
+	s.awaitMetric(s.agent, passesOK, 1)
 	assert.Equal(t, map[string]string{"a": "1"}, s.Values())
 	_, err := s.agent.Get(t.Context(), "/healthz")
 	require.NoError(t, err)
@@ -84,7 +83,7 @@ func TestARestartOrALostStateRewritesNothing(t *testing.T) {
 			require.NoError(t, os.RemoveAll(s.agent.StateDir))
 		}
 		s.start(s.agent.Process)
-		s.awaitMetric(s.agent, `spokewire_agent_passes_total{result="ok"}`, 1)
+		s.awaitMetric(s.agent, passesOK, 1)
 		assert.Equal(t, writes, s.Writes())
 	}
 }
@@ -138,9 +137,7 @@ func TestAnAgentWithoutItsAPIServerSaysSoAndFinishesLater(t *testing.T) {
 	s.delete("--wait")
 	require.NoError(t, s.agent.Stop())
 
-	kubeconfig, err := os.ReadFile(s.User.Kubeconfig)
-	require.NoError(t, err)
-	require.NoError(t, os.WriteFile(s.User.Kubeconfig, bytes.ReplaceAll(kubeconfig, []byte(s.User.Config.Host), []byte("https://"+testenv.FreeAddress())), 0o600))
+	restore := s.cutOffSpoke()
 	require.NoError(t, s.agent.Launch(t.Context()))
 	s.apply("", s.ConfigMap("a", "2"))
 	s.awaitShown("Applied is False: the agent cannot use its API server: .*connection refused")
@@ -148,7 +145,7 @@ func TestAnAgentWithoutItsAPIServerSaysSoAndFinishesLater(t *testing.T) {
 	s.awaitShown("deleting: the agent cannot use its API server")
 
 	require.NoError(t, s.agent.Stop())
-	require.NoError(t, os.WriteFile(s.User.Kubeconfig, kubeconfig, 0o600))
+	restore()
 	s.start(s.agent.Process)
 	s.awaitShown("not found")
 }

@@ -183,9 +183,9 @@ type server interface {
 // metric returns the value of a series, or -1.
 func (s *site) metric(of server, series string) int {
 	text, _ := of.Get(s.t.Context(), "/metrics")
-	if match := regexp.MustCompile(`(?m)^` + regexp.QuoteMeta(series) + ` (\d+)$`).FindStringSubmatch(text); match != nil {
-		value, _ := strconv.Atoi(match[1])
-		return value
+	if match := regexp.MustCompile(`(?m)^` + regexp.QuoteMeta(series) + ` (\S+)$`).FindStringSubmatch(text); match != nil {
+		value, _ := strconv.ParseFloat(match[1], 64)
+		return int(value)
 	}
 	return -1
 }

@@ -117,7 +117,7 @@ func TestARepeatedOrOlderSpecCausesNoWrite(t *testing.T) {
 	later := s.Writes()[len(writes):]
 	require.Len(t, later, 1)
 	assert.Contains(t, later[0], "appliedmanifestworks", "only the record's version changes")
-	s.awaitMetric(s.agent, `spokewire_agent_passes_total{result="ok"}`, 2)
+	s.awaitMetric(s.agent, passesOK, 2)
 }
 
 func TestVersionsAndTombstonesSurviveKillingTheAgent(t *testing.T) {
@@ -207,7 +207,7 @@ func TestAStockSourceIsServed(t *testing.T) {
 
 	spec.Work = s.version(0, "two").Work
 	s.send(spec)
-	s.awaitMetric(s.agent, `spokewire_agent_passes_total{result="ok"}`, 2)
+	s.awaitMetric(s.agent, passesOK, 2)
 	assert.Equal(t, map[string]string{"a": "two"}, s.Values())
 
 	// The delete in its resync answer has no name.

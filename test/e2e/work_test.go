@@ -19,7 +19,12 @@ import (
 	"github.com/spokewire/spokewire/test/testenv"
 )
 
-const repairs = "spokewire_agent_drift_repairs_total"
+// Series of the agent's metrics.
+const (
+	repairs      = "spokewire_agent_drift_repairs_total"
+	statusesSent = "spokewire_agent_statuses_sent_total"
+	passesOK     = `spokewire_agent_passes_total{result="ok"}`
+)
 
 // work is a bundle that a test drives through the hub's API.
 type work struct {

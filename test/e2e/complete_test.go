@@ -1,0 +1,71 @@
+package e2e
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/spokewire/spokewire/pkg/bundle"
+	"github.com/spokewire/spokewire/test/fixture"
+	"github.com/spokewire/spokewire/test/testenv"
+)
+
+var jobRule = fixture.Rules("jobs.batch", fixture.CompleteRule)
+
+func TestAFinishedJobDoesNotRunAgainAfterARestartOffline(t *testing.T) {
+	t.Parallel()
+	s := embeddedSite(t)
+	w := s.bundle(t, "shop").put(jobRule, fixture.Job(s.Name, "one", ""), s.ConfigMap("a", "1"))
+	w.awaitCondition(workv1.WorkComplete, metav1.ConditionFalse)
+	require.NoError(t, s.hub.Stop())
+	s.SetStatus(testenv.Pods, s.awaitPods(1)[0], fixture.PodSucceeded)
+	testenv.Eventually(t, func(c *assert.CollectT) { assert.NotNil(c, s.Field(testenv.Jobs, "migrate", "status.completionTime")) })
+	s.Delete(testenv.Jobs, "migrate")
+	testenv.Eventually(t, func(c *assert.CollectT) { assert.Contains(c, s.agent.Log(), "objects complete") })
+
+	s.agent.Kill()
+	require.NoError(t, s.agent.Launch(t.Context()))
+	s.start(s.hub.Process)
+	w.put(jobRule, fixture.Job(s.Name, "two", ""), s.ConfigMap("a", "2")).awaitCondition(bundle.ConditionHeldBack, metav1.ConditionTrue)
+	s.awaitShown(`shop +2 +True +False +Current(?s:.*)migrate +Complete +True +Job is finished(?s:.*)HeldBack is True`)
+	assert.Nil(t, s.Get(testenv.Jobs, "migrate"))
+	assert.Equal(t, map[string]string{"a": "2"}, s.Values(), "the rest of the bundle goes on")
+	output, err := s.hub.Command(t.Context(), "apply", "--wait", "-f", s.workFile(jobRule, fixture.Job(s.Name, "two", ""), s.ConfigMap("a", "2"))).CombinedOutput()
+	require.NoError(t, err)
+	assert.Regexp(t, `Warning: .*give it a new name\n.*applied and healthy`, string(output))
+
+	w.delete()
+	s.bundle(t, "shop").put(jobRule, fixture.Job(s.Name, "two", "")).awaitCondition(workv1.WorkComplete, metav1.ConditionFalse)
+	assert.NotNil(t, s.Get(testenv.Jobs, "migrate"), "a new bundle starts afresh")
+}
+
+func TestAChangeThatWasHeldBackIsAppliedWhenCompleteClears(t *testing.T) {
+	t.Parallel()
+	s := embeddedSite(t)
+	rule := fixture.Rules("configmaps", `{type: CEL, condition: Complete, celExpressions: ["!has(object.data.more)"]}`)
+	w := s.bundle(t, "shop").put(rule, s.ConfigMap("a", "1"))
+	w.awaitCondition(workv1.WorkComplete, metav1.ConditionTrue)
+	w.put(rule, s.ConfigMap("a", "2")).awaitCondition(bundle.ConditionHeldBack, metav1.ConditionTrue)
+	assert.Equal(t, map[string]string{"a": "1"}, s.Values())
+
+	s.Patch(testenv.ConfigMaps, "a", `data: {more: work}`)
+	w.awaitCondition(workv1.WorkComplete, metav1.ConditionFalse)
+	testenv.Eventually(t, func(c *assert.CollectT) {
+		assert.Equal(c, map[string]string{"a": "2"}, s.Values())
+		assert.NotContains(c, s.run("get", "shop"), "HeldBack")
+	})
+}
+
+func TestTheHubDeletesABundleWhoseJobHasFinished(t *testing.T) {
+	t.Parallel()
+	s := embeddedSite(t)
+	s.apply(jobRule+"\ndeleteOption: {ttlSecondsAfterFinished: 1}", fixture.Job(s.Name, "one", ""), s.ConfigMap("a", "1"))
+	pod := s.awaitPods(1)[0]
+	s.awaitShown(`Complete +False`)
+	s.SetStatus(testenv.Pods, pod, fixture.PodFailed)
+	s.awaitShown(`bundle "shop" not found`)
+	assert.Empty(t, s.Values())
+}
