@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	messageSecretData = "a Secret's data is reported only if the agent is started with --allow-secret-feedback" //nolint:gosec // It is no credential.
+	messageSecretData = "a Secret's data is reported only if the agent is started with --allow-secret-feedback"
 	// A value shorter than this is in many an annotation by chance.
 	tellingBytes = 8
 )

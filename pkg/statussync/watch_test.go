@@ -128,9 +128,9 @@ func (w stream) changed(want string) statussync.Event {
 }
 
 // beneath takes the event for a child's change. Watches of two resources have no common order, so a step waits for it.
-func (w stream) beneath(want string) statussync.Event {
+func (w stream) beneath(want string) {
 	w.t.Helper()
-	return w.next(statussync.TreeChanged, want)
+	w.next(statussync.TreeChanged, want)
 }
 
 func createPod(s *testenv.Sandbox, name string) {

@@ -56,7 +56,8 @@ func BenchmarkStatus(b *testing.B) {
 		b.ReportMetric(float64(len(s.Requests())-requests), "api-requests")
 	})
 
-	// Change breaks one Pod after another, and times each from that request to the hub's watch event that names the Pod as the cause.
+	// Change breaks one Pod after another. It times each from that request to the hub's first watch event
+	// that shows the Pod so, and to the one in which the controllers have followed and the bundle names it as the cause.
 	b.Run("Change", func(b *testing.B) {
 		api := s.bundle(b, "").api
 		head, err := api.List(b.Context(), metav1.ListOptions{FieldSelector: "metadata.name=" + appName(0)})
@@ -64,7 +65,7 @@ func BenchmarkStatus(b *testing.B) {
 		events, err := api.Watch(b.Context(), metav1.ListOptions{ResourceVersion: head.GetResourceVersion()})
 		require.NoError(b, err)
 		defer events.Stop()
-		var reported, requests []time.Duration
+		var seen, reported, requests []time.Duration
 		for b.Loop() {
 			pod, start := pods[len(reported)], time.Now()
 			s.SetStatus(testenv.Pods, pod, `status: {conditions: [{type: Ready, status: "False", reason: ProbeFailed}]}`)
@@ -72,14 +73,19 @@ func BenchmarkStatus(b *testing.B) {
 			for message := ""; !strings.Contains(message, pod+": ProbeFailed"); {
 				text, err := testenv.Receive(b, events.ResultChan()).Object.(*unstructured.Unstructured).MarshalJSON()
 				require.NoError(b, err)
+				if len(seen) == len(reported) && strings.Contains(string(text), "ProbeFailed") && strings.Contains(string(text), pod) {
+					seen = append(seen, time.Since(start))
+				}
 				message = meta.FindStatusCondition(fixture.Parse[workv1.ManifestWork](string(text)).Status.Conditions, bundle.ConditionHealthy).Message
 			}
 			reported = append(reported, time.Since(start))
 		}
 		b.ReportMetric(0, "ns/op")
-		b.ReportMetric(percentile(reported, 50), "p50-ms")
-		b.ReportMetric(percentile(reported, 99), "p99-ms")
-		b.ReportMetric(percentile(reported, 50)/percentile(requests, 50), "x-write")
+		b.ReportMetric(percentile(seen, 50), "p50-ms")
+		b.ReportMetric(percentile(seen, 99), "p99-ms")
+		b.ReportMetric(percentile(reported, 50), "cause-p50-ms")
+		b.ReportMetric(percentile(reported, 99), "cause-p99-ms")
+		b.ReportMetric(percentile(seen, 50)/percentile(requests, 50), "x-write")
 	})
 
 	// Flap changes the last Pod's status 100 times a second, for ten seconds.

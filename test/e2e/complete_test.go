@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"os"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -68,4 +70,16 @@ func TestTheHubDeletesABundleWhoseJobHasFinished(t *testing.T) {
 	s.SetStatus(testenv.Pods, pod, fixture.PodFailed)
 	s.awaitShown(`bundle "shop" not found`)
 	assert.Empty(t, s.Values())
+}
+
+func TestTheJobExampleRunsToItsEnd(t *testing.T) {
+	t.Parallel()
+	s := embeddedSite(t)
+	example, err := os.ReadFile("../../examples/jobs/migrate.yaml")
+	require.NoError(t, err)
+	file := s.file("migrate.yaml", strings.ReplaceAll(string(example), "namespace: default", "namespace: "+s.Name))
+	s.run("apply", "--cluster", fixture.Cluster, "-f", file)
+	s.SetStatus(testenv.Pods, s.awaitPods(1)[0], fixture.PodSucceeded)
+	s.run("apply", "--wait", "--cluster", fixture.Cluster, "-f", file)
+	assert.Regexp(t, `Complete +True +Job is finished\n.*Degraded +False +0 attempts have failed`, s.run("get", "migrate"))
 }
