@@ -47,18 +47,30 @@ func TestAFinishedJobDoesNotRunAgainAfterARestartOffline(t *testing.T) {
 func TestAChangeThatWasHeldBackIsAppliedWhenCompleteClears(t *testing.T) {
 	t.Parallel()
 	s := embeddedSite(t)
-	rule := fixture.Rules("configmaps", `{type: CEL, condition: Complete, celExpressions: ["!has(object.data.more)"]}`)
-	w := s.bundle(t, "shop").put(rule, s.ConfigMap("a", "1"))
+	rule := fixture.Rules("services", `{type: CEL, condition: Complete, celExpressions: ["!hasConditions(object.status)"]}`)
+	service := func(port string) string { return s.Manifest("v1 Service", "a", "spec: {ports: [{port: "+port+"}]}") }
+	w := s.bundle(t, "shop").put(rule, service("1"))
 	w.awaitCondition(workv1.WorkComplete, metav1.ConditionTrue)
-	w.put(rule, s.ConfigMap("a", "2")).awaitCondition(bundle.ConditionHeldBack, metav1.ConditionTrue)
-	assert.Equal(t, map[string]string{"a": "1"}, s.Values())
+	w.put(rule, service("2")).awaitCondition(bundle.ConditionHeldBack, metav1.ConditionTrue)
+	assert.EqualValues(t, 1, s.Field(testenv.Services, "a", "spec.ports.0.port"))
 
-	s.Patch(testenv.ConfigMaps, "a", `data: {more: work}`)
+	// A change of status alone is no drift, and would start no repair.
+	s.SetStatus(testenv.Services, "a", `status: {conditions: [{type: Busy, status: "True", reason: Busy, message: "", lastTransitionTime: "2026-01-01T00:00:00Z"}]}`)
 	w.awaitCondition(workv1.WorkComplete, metav1.ConditionFalse)
 	testenv.Eventually(t, func(c *assert.CollectT) {
-		assert.Equal(c, map[string]string{"a": "2"}, s.Values())
+		assert.EqualValues(c, 2, s.Field(testenv.Services, "a", "spec.ports.0.port"))
 		assert.NotContains(c, s.run("get", "shop"), "HeldBack")
 	})
+}
+
+func TestTheChangeThatCompletesAnObjectIsNotUndone(t *testing.T) {
+	t.Parallel()
+	s := embeddedSite(t)
+	w := s.bundle(t, "shop").put(fixture.Rules("configmaps", `{type: CEL, condition: Complete, celExpressions: ["object.data.value == 'done'"]}`), s.ConfigMap("a", "due"))
+	w.awaitCondition(workv1.WorkComplete, metav1.ConditionFalse)
+	s.Patch(testenv.ConfigMaps, "a", `data: {value: done}`)
+	w.awaitCondition(workv1.WorkComplete, metav1.ConditionTrue)
+	assert.Equal(t, map[string]string{"a": "done"}, s.Values())
 }
 
 func TestTheHubDeletesABundleWhoseJobHasFinished(t *testing.T) {
