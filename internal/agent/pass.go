@@ -85,7 +85,7 @@ func (a *Agent) converge(ctx context.Context, k key, t *tracker, entry inbox.Ent
 		}
 		result, t.err = a.engine.Delete(ctx, entry.Spec)
 	default:
-		result, t.err = a.engine.Apply(ctx, entry.Spec, memory.WithComplete(t.finished.Complete()))
+		result, t.err = a.engine.Apply(ctx, entry.Spec, a.sparingComplete(k, t, memory))
 	}
 	t.outcomes, t.terminating, t.record = result.Outcomes, result.Terminating, result.Record
 	a.unblock(result.Unblocked)
@@ -129,6 +129,7 @@ func (a *Agent) catchUp(ctx context.Context, k key, t *tracker, earlier []bundle
 		err := a.state.update(func(tx *stateTx) error {
 			if spec.IsDelete() {
 				*memory = apply.Memory{}
+				t.watched = nil
 				a.watcher.Track(k, nil)
 				if err := startAfresh(tx, k, t); err != nil {
 					return err

@@ -25,8 +25,7 @@ func (a *Agent) repair(ctx context.Context, k key, t *tracker) bool {
 	}
 
 	previous := t.failure()
-	a.noteComplete(ctx, k, t)
-	result, err := a.engine.Repair(ctx, entry.Spec, memory.WithComplete(t.finished.Complete()), changed)
+	result, err := a.engine.Repair(ctx, entry.Spec, a.sparingComplete(k, t, memory), changed)
 	a.unblock(result.Unblocked)
 	if stateErr := a.settle(k, t, entry.Spec, result.Memory, false); err != nil || stateErr != nil || ctx.Err() != nil {
 		t.retrySoon()

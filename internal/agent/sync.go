@@ -18,6 +18,10 @@ const (
 	readTimeout = time.Minute
 	// supersedeAfter is how long work on a bundle may go on once a newer spec is waiting, which may be the cure.
 	supersedeAfter = 2 * time.Second
+	// After a watch event, a bundle rests for some multiple of the time that its status took. That is
+	// next to nothing for a small one, and keeps a large one with a restless object from taking a core.
+	restFactor  = 5
+	longestRest = 200 * time.Millisecond
 )
 
 // tracker is what the last pass over a bundle left behind. But for the atomic fields, only
@@ -34,6 +38,7 @@ type tracker struct {
 	record      kube.Ref
 	err         error
 
+	watched  []kube.Ref
 	finished statussync.Finished
 	cache    statussync.Cache
 
@@ -42,6 +47,8 @@ type tracker struct {
 	contests map[kube.Ref]contest
 	// lookAt is when to look again without a watch event, or zero.
 	lookAt time.Time
+	// Until restUntil, watch events wait.
+	restUntil time.Time
 
 	backoff wait.Backoff
 	// retryAt is zero if the last pass left nothing to try again.
@@ -82,6 +89,10 @@ func (a *Agent) sync(ctx context.Context, k key) {
 	if t == nil {
 		return
 	}
+	if rest := time.Until(t.restUntil); rest > 0 && !t.changed.Load() {
+		a.queue.AddAfter(k, rest)
+		return
+	}
 	ctx, interrupt := context.WithCancel(ctx)
 	defer interrupt()
 	t.interrupt.Store(&interrupt)
@@ -93,14 +104,15 @@ func (a *Agent) sync(ctx context.Context, k key) {
 	}
 	needsPass := changed || (!t.retryAt.IsZero() && !time.Now().Before(t.retryAt)) || a.terminated(ctx, t) || a.recordLost(ctx, t)
 	if needsPass {
-		a.noteComplete(ctx, k, t)
 		if a.pass(ctx, k, t); a.recordLost(ctx, t) {
 			t.retry()
 		}
 	}
 	// After a pass too: an object may have drifted before its watch began.
 	if !t.spec.IsDelete() && !t.changed.Load() && (a.repair(ctx, k, t) || !needsPass) {
+		began := time.Now()
 		a.report(ctx, k, t)
+		t.restUntil = time.Now().Add(min(restFactor*time.Since(began), longestRest))
 	}
 	for _, at := range []time.Time{t.retryAt, t.lookAt} {
 		if !at.IsZero() {
@@ -138,6 +150,7 @@ func (a *Agent) watch(k key, t *tracker) {
 			t.outcomes[i].Live, t.looked[ref] = nil, versionOf(outcome.Live)
 		}
 	}
+	t.watched = refs
 	a.watcher.Track(k, refs)
 }
 

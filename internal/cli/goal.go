@@ -83,7 +83,7 @@ func obstacle(work *workv1.ManifestWork, g goal) string {
 		}
 		wanted = []string{bundle.ConditionDeleted}
 	case g == available || lacksHealth(work):
-	case ruleDeniesAvailable(work):
+	case ruleMayDenyAvailable(work):
 		wanted = []string{workv1.WorkApplied, bundle.ConditionHealthy, workv1.WorkAvailable}
 	default: // Health covers existence, but for what has finished and was removed.
 		wanted = []string{workv1.WorkApplied, bundle.ConditionHealthy}
@@ -98,11 +98,12 @@ func obstacle(work *workv1.ManifestWork, g goal) string {
 	return ""
 }
 
-func ruleDeniesAvailable(work *workv1.ManifestWork) bool {
+// ruleMayDenyAvailable is also true of a status that was too large to be sent with its manifests.
+func ruleMayDenyAvailable(work *workv1.ManifestWork) bool {
 	for _, m := range work.Status.ResourceStatus.Manifests {
 		if c := meta.FindStatusCondition(m.Conditions, workv1.ManifestAvailable); c != nil && bundle.IsFromRule(*c) && c.Status != metav1.ConditionTrue {
 			return true
 		}
 	}
-	return false
+	return len(work.Status.ResourceStatus.Manifests) == 0
 }

@@ -20,6 +20,9 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	workv1 "open-cluster-management.io/api/work/v1"
+
 	"github.com/spokewire/spokewire/pkg/bundle"
 	"github.com/spokewire/spokewire/pkg/kube"
 )
@@ -52,15 +55,15 @@ type pass struct {
 	targets []*target
 	// placed has the first target for each object.
 	placed map[objectID]*target
-	// complete has the objects that have finished their job.
-	complete map[objectID]bool
-	result   Result
+	// isComplete may be nil.
+	isComplete func(workv1.ManifestResourceMeta, *unstructured.Unstructured) bool
+	result     Result
 	// keepsClaims leaves it to a later pass to end claims, and to name the bundles that this unblocks.
 	keepsClaims bool
 }
 
 func (e *Engine) newPass(spec bundle.Spec, memory Memory) *pass {
-	return &pass{Engine: e, spec: spec, placed: map[objectID]*target{}, complete: memory.complete, result: Result{Memory: memory.clone()}}
+	return &pass{Engine: e, spec: spec, placed: map[objectID]*target{}, isComplete: memory.isComplete, result: Result{Memory: memory.clone()}}
 }
 
 // Apply runs one pass: it applies each manifest by its strategy, and then prunes what

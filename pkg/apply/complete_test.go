@@ -5,7 +5,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/spokewire/spokewire/pkg/apply"
 	"github.com/spokewire/spokewire/test/fixture"
@@ -14,12 +13,11 @@ import (
 
 func TestOnlyWhatIsCompleteIsLeftAlone(t *testing.T) {
 	b := newSpoke(t).bundle("shop")
-	rules := fixture.Rules("configmaps", `{type: CEL, condition: Complete}`)
-	b.mustApply(rules, b.ConfigMap("a", "1"), b.ConfigMap("b", "1"))
-	b.complete = []workv1.ResourceIdentifier{{Resource: "configmaps", Namespace: b.Name, Name: "a"}}
+	b.mustApply("", b.ConfigMap("a", "1"), b.ConfigMap("b", "1"))
+	b.complete = "a"
 	assert.False(t, b.again().Outcomes[0].HeldBack)
 
-	outcomes := b.apply(rules, b.ConfigMap("a", "2"), b.ConfigMap("b", "2")).Outcomes
+	outcomes := b.apply("", b.ConfigMap("a", "2"), b.ConfigMap("b", "2")).Outcomes
 	require.NoError(t, outcomes[0].Err)
 	assert.Equal(t, []bool{true, false}, []bool{outcomes[0].HeldBack, outcomes[1].HeldBack})
 	assert.Equal(t, map[string]string{"a": "1", "b": "2"}, b.Values())
@@ -28,7 +26,28 @@ func TestOnlyWhatIsCompleteIsLeftAlone(t *testing.T) {
 	assert.True(t, b.again().Outcomes[0].HeldBack)
 	assert.Equal(t, map[string]string{"b": "2"}, b.Values())
 
-	assert.Equal(t, []apply.Action{apply.Created, apply.Unchanged}, b.mustApply("", b.ConfigMap("a", "2"), b.ConfigMap("b", "2")), "the rule has gone")
-	b.mustApply(rules, b.ConfigMap("b", "2"))
-	assert.Equal(t, map[string]string{"b": "2"}, b.Values(), "it is still pruned")
+	b.complete = "b"
+	assert.Equal(t, []apply.Action{apply.Created, apply.Unchanged}, b.mustApply("", b.ConfigMap("a", "2"), b.ConfigMap("b", "2")))
+	b.mustApply("", b.ConfigMap("a", "2"))
+	assert.Equal(t, map[string]string{"a": "2"}, b.Values(), "it is still pruned")
+}
+
+func TestSomeoneElsesFinishedJobDoesNotPassForOurs(t *testing.T) {
+	b := newSpoke(t).bundle("shop")
+	b.Create(testenv.Jobs, fixture.Job(b.Name, "old", ""))
+	b.complete = "migrate"
+	assert.ErrorContains(t, b.fails("", fixture.Job(b.Name, "new", "")), "immutable")
+}
+
+func TestTheRemovalOfWhatStaysGoneIsNoFailure(t *testing.T) {
+	for complete, spec := range map[string]string{"migrate": "", "": "ttlSecondsAfterFinished: 0"} {
+		t.Run(spec, func(t *testing.T) {
+			b := newSpoke(t).bundle("shop")
+			b.mustApply("", fixture.Job(b.Name, "web", spec))
+			b.complete = complete
+			b.Delete(testenv.Jobs, "migrate")
+			require.NotNil(t, b.Get(testenv.Jobs, "migrate"), "no garbage collector takes its finalizer off")
+			b.mustRest()
+		})
+	}
 }

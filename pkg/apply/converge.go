@@ -36,9 +36,8 @@ func isRace(err error) bool {
 }
 
 // situate returns a target's situation, but for the live object, the peers and the owner.
-// It notes in the target if a change is held back.
 func (p *pass) situate(t *target) (s situation, err error) {
-	s = situation{strategy: t.strategy, owned: t.owned, complete: t.complete, last: p.result.Memory.applied[t.id()], desired: t.manifest}
+	s = situation{strategy: t.strategy, owned: t.owned, last: p.result.Memory.applied[t.id()], desired: t.manifest}
 	if t.strategy.isReadOnly() {
 		return s, nil
 	}
@@ -49,8 +48,15 @@ func (p *pass) situate(t *target) (s situation, err error) {
 	s.desired, s.content = desired, contentOf(desired, t.strategy)
 	s.ignore, err = compileIgnoreRules(t.ignoreFields, t.manifest, desired)
 	s.request = lastApplied{Strategy: t.strategy, Manifest: encode(s.content), Ignoring: s.ignore.ignoring}
-	t.HeldBack = s.complete && s.last.Manifest != nil && !bytes.Equal(s.request.Manifest, s.last.Manifest)
 	return s, err
+}
+
+// look puts the live object in a situation, and notes in the target if a change is held back.
+func (p *pass) look(t *target, s *situation, live *unstructured.Unstructured) {
+	// What the bundle never applied is someone else's run, and says nothing of this manifest.
+	s.live, s.complete = live, p.isComplete != nil && p.isComplete(t.Meta, live) && s.last.Manifest != nil && !s.strategy.isReadOnly()
+	unchanged := bytes.Equal(s.request.Manifest, s.last.Manifest)
+	t.HeldBack, t.staysGone = s.complete && !unchanged, s.complete || (unchanged && expires(s.desired))
 }
 
 // applyTarget brings one object in line, and leaves the outcome in the target.
@@ -72,7 +78,7 @@ func (p *pass) applyTarget(ctx context.Context, t *target) {
 		err = p.convergeAlone(finishing, t, s)
 		t.authorized = !errors.Is(err, ErrExecutor)
 	}
-	if t.Live != nil && t.Live.GetDeletionTimestamp() != nil && !t.strategy.isReadOnly() {
+	if t.Live != nil && t.Live.GetDeletionTimestamp() != nil && !t.strategy.isReadOnly() && !t.staysGone {
 		err = errTerminating
 	}
 	if err != nil {
@@ -95,7 +101,7 @@ func (p *pass) converge(ctx context.Context, t *target, s *situation) error {
 		return err
 	}
 	for range maxSteps {
-		s.live = t.Live
+		p.look(t, s, t.Live)
 		next, err := p.plan(ctx, s)
 		if err != nil {
 			return err

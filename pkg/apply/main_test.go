@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	workv1 "open-cluster-management.io/api/work/v1"
 
@@ -46,7 +47,7 @@ type testBundle struct {
 	spoke
 	spec     bundle.Spec
 	memory   []byte
-	complete []workv1.ResourceIdentifier
+	complete string
 }
 
 func (s spoke) bundle(name string) *testBundle {
@@ -69,7 +70,9 @@ func (b *testBundle) again() apply.Result {
 	b.t.Helper()
 	var memory apply.Memory
 	require.NoError(b.t, json.Unmarshal(b.memory, &memory))
-	result, err := b.engine.Apply(b.t.Context(), b.spec, memory.WithComplete(b.complete))
+	result, err := b.engine.Apply(b.t.Context(), b.spec, memory.WithComplete(func(object workv1.ManifestResourceMeta, _ *unstructured.Unstructured) bool {
+		return object.Name == b.complete
+	}))
 	require.NoError(b.t, err)
 	b.memory, err = json.Marshal(result.Memory)
 	require.NoError(b.t, err)

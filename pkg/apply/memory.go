@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	workv1 "open-cluster-management.io/api/work/v1"
 
@@ -17,18 +18,15 @@ import (
 // fields in place, and an object may get one write that changes nothing.
 type Memory struct {
 	applied map[objectID]lastApplied
-	// complete is for one call, and is not stored.
-	complete map[objectID]bool
+	// isComplete is for one call, and is not stored.
+	isComplete func(workv1.ManifestResourceMeta, *unstructured.Unstructured) bool
 }
 
-// WithComplete returns the memory for a call that is to leave some objects as they are,
-// because they have finished their job. Each is neither updated nor created again, as
-// long as the spec has a rule for its Complete condition. It is still pruned and deleted.
-func (m Memory) WithComplete(objects []workv1.ResourceIdentifier) Memory {
-	m.complete = make(map[objectID]bool, len(objects))
-	for _, id := range objects {
-		m.complete[idOf(id)] = true
-	}
+// WithComplete returns the memory for a call that asks, before it writes an object, whether
+// that has finished its job. Live is nil if it does not exist. If so, and the bundle has applied
+// it before, it is neither updated nor created again. It is still pruned and deleted.
+func (m Memory) WithComplete(isComplete func(object workv1.ManifestResourceMeta, live *unstructured.Unstructured) bool) Memory {
+	m.isComplete = isComplete
 	return m
 }
 

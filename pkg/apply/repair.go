@@ -81,8 +81,9 @@ func (p *pass) isInLine(ctx context.Context, t *target, live *unstructured.Unstr
 	if err != nil || live == nil || live.GetDeletionTimestamp() != nil || s.last.Yields {
 		return false
 	}
+	p.look(t, &s, live)
 	// The record is not read for this: a reference with its name will do.
-	s.live, s.owner = live, metav1.OwnerReference{Name: p.recordName(p.spec.Header)}
+	s.owner = metav1.OwnerReference{Name: p.recordName(p.spec.Header)}
 	for _, owner := range live.GetOwnerReferences() {
 		if isRecordReference(owner) && owner.Name == s.owner.Name {
 			s.owner = owner

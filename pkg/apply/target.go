@@ -24,8 +24,8 @@ type target struct {
 	ignoreFields []workv1.IgnoreField
 	// owned means that the object goes with the bundle.
 	owned bool
-	// complete means that the object's content is no longer the bundle's to change.
-	complete bool
+	// staysGone means that the object will not be created again once it is deleted.
+	staysGone bool
 	// authorized means that the executor, if there is one, has the rights for it.
 	authorized bool
 }
@@ -72,9 +72,7 @@ func (p *pass) place(ctx context.Context, t *target) {
 	}
 	p.placed[t.id()] = t
 	t.owned = !bundle.Protects(p.spec.Work, identify(ref))
-	config := bundle.ConfigFor(p.spec.Work, identify(ref))
-	t.complete = p.complete[t.id()] && bundle.HasRule(config, workv1.ManifestComplete)
-	if t.strategy, t.ignoreFields, err = settleStrategy(*config.UpdateStrategy); err != nil {
+	if t.strategy, t.ignoreFields, err = settleStrategy(*bundle.ConfigFor(p.spec.Work, identify(ref)).UpdateStrategy); err != nil {
 		t.fail(err)
 	}
 }

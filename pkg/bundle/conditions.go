@@ -75,12 +75,7 @@ func TreeOf(manifest workv1.ManifestCondition) (tree Tree, _ error) {
 	return tree, nil
 }
 
-// CanComplete reports whether a spec has a rule for the Complete condition.
-func CanComplete(work workv1.ManifestWorkSpec) bool {
-	return slices.ContainsFunc(work.ManifestConfigs, func(config workv1.ManifestConfigOption) bool { return HasRule(config, workv1.ManifestComplete) })
-}
-
-// HasRule reports whether a configuration has a rule for a condition.
-func HasRule(config workv1.ManifestConfigOption, conditionType string) bool {
-	return slices.ContainsFunc(config.ConditionRules, func(rule workv1.ConditionRule) bool { return rule.Condition == conditionType })
+// CanComplete reports whether a configuration has a rule for the Complete condition.
+func CanComplete(config workv1.ManifestConfigOption) bool {
+	return slices.ContainsFunc(config.ConditionRules, func(rule workv1.ConditionRule) bool { return rule.Condition == workv1.ManifestComplete })
 }

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	workv1 "open-cluster-management.io/api/work/v1"
 
-	"github.com/spokewire/spokewire/pkg/bundle/rules"
+	"github.com/spokewire/spokewire/internal/expression"
 )
 
 // These bound the time that a bundle's CEL takes to compile. An expression that is repeated counts once.
@@ -59,7 +59,7 @@ func validateConditionRules(configs []workv1.ManifestConfigOption) (errs field.E
 		return append(errs, invalid(configsPath, fmt.Sprintf("the bundle has %d different CEL expressions of %d bytes together, and the limits are %d and %d",
 			count, size, maxExpressions, maxExpressionBytes)))
 	}
-	return slices.Concat(errs, conditions.validate(rules.CompileCondition), messages.validate(rules.CompileMessage))
+	return slices.Concat(errs, conditions.validate(expression.CompileCondition), messages.validate(expression.CompileMessage))
 }
 
 type expressions struct {
@@ -77,7 +77,7 @@ func (e *expressions) add(text string, path *field.Path) {
 	}
 }
 
-func (e *expressions) validate(compile func(string) (*rules.Expression, error)) (errs field.ErrorList) {
+func (e *expressions) validate(compile func(string) (*expression.Program, error)) (errs field.ErrorList) {
 	for _, text := range e.texts {
 		if _, err := compile(text); err != nil {
 			errs = append(errs, invalid(e.paths[text], err.Error()))

@@ -4,6 +4,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	workv1 "open-cluster-management.io/api/work/v1"
 
+	"github.com/spokewire/spokewire/internal/expression"
 	"github.com/spokewire/spokewire/pkg/bundle/rules"
 )
 
@@ -12,7 +13,7 @@ import (
 // goroutine at a time. The zero value is ready.
 type Cache struct {
 	paths                compiled[*rules.Path]
-	conditions, messages compiled[*rules.Expression]
+	conditions, messages compiled[*expression.Program]
 	evaluated            map[workv1.ManifestResourceMeta]evaluated
 }
 

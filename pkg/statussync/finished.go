@@ -1,7 +1,7 @@
 package statussync
 
 import (
-	"slices"
+	"cmp"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -64,13 +64,16 @@ func endingOf(m workv1.ManifestCondition, before []metav1.Condition) (ending []m
 	} else if !isJob(m.ResourceMeta) {
 		return nil
 	}
-	if health == nil || health.Status == metav1.ConditionUnknown {
+	// The health of an object that has gone is what lastingHealth made of it.
+	gone := meta.IsStatusConditionFalse(m.Conditions, workv1.ManifestAvailable)
+	switch {
+	case health == nil, health.Status == metav1.ConditionUnknown, health.Reason == string(Terminating), health.Reason == string(NotFound):
 		health = meta.FindStatusCondition(before, bundle.ConditionHealthy)
+	case len(ending) == 0 && !gone && !isFinal(*health):
+		health = nil
 	}
-	if health != nil && isFinal(*health) {
+	if health != nil {
 		ending = append(ending, metav1.Condition{Type: health.Type, Status: health.Status, Reason: health.Reason, Message: health.Message})
-	} else if len(ending) > 0 || (health != nil && health.Reason == string(Terminating)) {
-		ending = append(ending, slices.DeleteFunc(slices.Clone(before), func(c metav1.Condition) bool { return c.Type != bundle.ConditionHealthy })...)
 	}
 	for i := range ending {
 		ending[i].ObservedGeneration = 0 // A new version alone is not worth a write.
@@ -88,39 +91,42 @@ func isFinal(health metav1.Condition) bool {
 
 // lastingComplete keeps Complete True for an object that cannot be looked at. One that is
 // removed the moment that it finishes is judged by its final state.
-func (b *builder) lastingComplete(o Object, rule workv1.ConditionRule, otherwise metav1.Condition) metav1.Condition {
+func (b *builder) lastingComplete(o Object, conditionRules []workv1.ConditionRule, otherwise metav1.Condition) metav1.Condition {
 	if c := meta.FindStatusCondition(b.endings[identify(o.Meta)], workv1.ManifestComplete); c != nil {
 		return *c
 	}
 	if o.last() != nil && o.ApplyErr == nil {
-		if final := b.evaluateOnce(o.Meta, o.last(), []workv1.ConditionRule{rule}); len(final) > 0 && meta.IsStatusConditionTrue(final, rule.Condition) {
-			return *meta.FindStatusCondition(final, rule.Condition)
+		if final := b.evaluateOnce(o.Meta, o.last(), conditionRules); meta.IsStatusConditionTrue(final, workv1.ManifestComplete) {
+			return *meta.FindStatusCondition(final, workv1.ManifestComplete)
 		}
 	}
 	return otherwise
 }
 
 // lastingHealth is the health that a finished object had, once it is gone or on its way out.
-func (b *builder) lastingHealth(o Object, complete bool, otherwise metav1.Condition) metav1.Condition {
+func (b *builder) lastingHealth(o Object, conditionRules []workv1.ConditionRule, complete bool, otherwise metav1.Condition) metav1.Condition {
 	if !complete && !isJob(o.Meta) {
 		return otherwise
 	}
-	final := o.Live
-	if final == nil {
-		final = o.last()
-	}
-	if final != nil {
+	remembered := meta.FindStatusCondition(b.endings[identify(o.Meta)], bundle.ConditionHealthy)
+	if final := cmp.Or(o.Live, o.last()); final != nil {
+		ruled := meta.FindStatusCondition(b.evaluateOnce(o.Meta, final, conditionRules), bundle.ConditionHealthy)
 		final = final.DeepCopy()
 		final.SetDeletionTimestamp(nil)
+		judged := healthCondition(healthOf(final))
+		c := *cmp.Or(ruled, &judged)
+		// Where they agree, what is remembered may name a Pod that has gone since.
+		if (complete || isFinal(judged)) && (remembered == nil || remembered.Reason != c.Reason || remembered.Status != c.Status) {
+			return c
+		}
 	}
-	c, remembered := healthCondition(healthOf(final)), meta.FindStatusCondition(b.endings[identify(o.Meta)], bundle.ConditionHealthy)
 	switch {
-	case remembered != nil && (!isFinal(c) || c.Reason == remembered.Reason):
-		return *remembered // It may name a Pod that has gone since.
-	case isFinal(c):
-		return c
+	case remembered != nil:
+		return *remembered
 	case complete:
-		return condition(bundle.ConditionHealthy, metav1.ConditionTrue, string(Current), "It is complete, and has been removed")
+		return healthCondition(Health{Status: Unknown, Message: "It is complete, and was removed before its health was known"})
+	case o.Live == nil && o.ApplyErr == nil:
+		otherwise.Message += ", and its end was not seen; if it has ttlSecondsAfterFinished, only a change of its manifest runs it again"
 	}
 	return otherwise
 }

@@ -86,7 +86,7 @@ func TestWhatIsNotKnownIsNeverHealthy(t *testing.T) {
 	for name, change := range map[string]func(*statussync.Input){
 		"the old object stands": func(in *statussync.Input) { in.Objects[0].ApplyErr = failure },
 		"the pass failed":       func(in *statussync.Input) { in.Err = failure },
-		"the read failed":       func(in *statussync.Input) { in.Objects[0].See(statussync.Reading{Err: failure}) },
+		"the read failed":       func(in *statussync.Input) { in.Objects[0].Live, in.Objects[0].ReadErr = nil, failure },
 		"it may not be shown":   func(in *statussync.Input) { in.Objects[0].HideContent = true },
 	} {
 		in := input(thing("v1 Pod", fixture.PodReady), "")
@@ -132,7 +132,7 @@ func TestTreesOnTheWireAreBounded(t *testing.T) {
 			health.Status = statussync.Failed
 		}
 		one.Meta.Name = fmt.Sprint(i)
-		one.See(statussync.Reading{Health: health})
+		one.Reading = &statussync.Reading{Health: health}
 		in.Objects = append(in.Objects, one)
 	}
 

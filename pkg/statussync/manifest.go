@@ -44,7 +44,7 @@ func (b *builder) manifestStatus(o Object, h Health, tree []metav1.Condition, pr
 	ruled := b.ruleConditions(o, config.ConditionRules)
 	health := healthCondition(h)
 	if h.Status == NotFound || h.Status == Terminating {
-		health = b.lastingHealth(o, meta.IsStatusConditionTrue(ruled, workv1.ManifestComplete), health)
+		health = b.lastingHealth(o, config.ConditionRules, meta.IsStatusConditionTrue(ruled, workv1.ManifestComplete), health)
 	}
 
 	status := workv1.ManifestCondition{ResourceMeta: o.Meta}

@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	workv1 "open-cluster-management.io/api/work/v1"
 
+	"github.com/spokewire/spokewire/internal/expression"
 	"github.com/spokewire/spokewire/pkg/bundle"
-	"github.com/spokewire/spokewire/pkg/bundle/rules"
 )
 
 const (
@@ -47,7 +47,7 @@ func (b *builder) ruleConditions(o Object, conditionRules []workv1.ConditionRule
 		}
 		c := condition(rule.Condition, metav1.ConditionUnknown, reasonNotEvaluated, why)
 		if rule.Condition == workv1.ManifestComplete && !o.HideContent {
-			c = b.lastingComplete(o, rule, c)
+			c = b.lastingComplete(o, conditionRules, c)
 		}
 		conditions = put(conditions, c)
 	}
@@ -68,7 +68,7 @@ func (b *builder) evaluateOnce(m workv1.ManifestResourceMeta, live *unstructured
 
 func (b *builder) evaluateRules(m workv1.ManifestResourceMeta, live *unstructured.Unstructured, conditionRules []workv1.ConditionRule) (conditions []metav1.Condition) {
 	visible, hidesData := b.visible(live)
-	run := &rules.Evaluation{Object: visible.Object}
+	run := &expression.Evaluation{Object: visible.Object}
 	for _, rule := range conditionRules {
 		if !applies(rule, m) {
 			continue
@@ -82,7 +82,7 @@ func (b *builder) evaluateRules(m workv1.ManifestResourceMeta, live *unstructure
 	return conditions
 }
 
-func (b *builder) evaluateRule(run *rules.Evaluation, rule workv1.ConditionRule, live *unstructured.Unstructured) metav1.Condition {
+func (b *builder) evaluateRule(run *expression.Evaluation, rule workv1.ConditionRule, live *unstructured.Unstructured) metav1.Condition {
 	if err := bundle.CheckRuleCondition(rule.Condition); err != nil {
 		return condition(conditionInvalidRule, metav1.ConditionUnknown, workv1.ConditionRuleInvalid, fmt.Sprintf("condition %.64q: %s", rule.Condition, err))
 	}
@@ -117,13 +117,13 @@ func isComplete(live *unstructured.Unstructured) (_ bool, message string) {
 	return false, "Job is not finished"
 }
 
-func (b *builder) allHold(run *rules.Evaluation, texts []string) (bool, error) {
+func (b *builder) allHold(run *expression.Evaluation, texts []string) (bool, error) {
 	for _, text := range texts {
-		expression, err := b.Cache.conditions.get(text, rules.CompileCondition)
+		program, err := b.Cache.conditions.get(text, expression.CompileCondition)
 		if err != nil {
 			return false, err
 		}
-		if holds, err := run.Holds(expression); !holds {
+		if holds, err := run.Holds(program); !holds {
 			return false, err
 		}
 	}
@@ -131,13 +131,13 @@ func (b *builder) allHold(run *rules.Evaluation, texts []string) (bool, error) {
 }
 
 // message returns the error in place of the message, since a broken one changes nothing else.
-func (b *builder) message(run *rules.Evaluation, text string, result bool) (message string) {
+func (b *builder) message(run *expression.Evaluation, text string, result bool) (message string) {
 	if text == "" {
 		return ""
 	}
-	expression, err := b.Cache.messages.get(text, rules.CompileMessage)
+	program, err := b.Cache.messages.get(text, expression.CompileMessage)
 	if err == nil {
-		message, err = run.Message(expression, result)
+		message, err = run.Message(program, result)
 	}
 	if err != nil {
 		return "messageExpression: " + err.Error()

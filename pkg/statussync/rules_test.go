@@ -151,10 +151,34 @@ func TestHowAnObjectEndedOutlastsItAndARestart(t *testing.T) {
 	}
 }
 
+// remove is a deletion that the watcher saw.
+func remove(o *statussync.Object) {
+	o.Live, o.Reading = nil, &statussync.Reading{Health: statussync.Health{Status: statussync.NotFound}, Last: o.Live}
+}
+
+func TestARunThatFailedDoesNotTurnHealthyWhenItIsRemoved(t *testing.T) {
+	for rules, status := range map[string]string{
+		cel("Complete", ""): `status: {conditions: [{type: Ready, status: "False", message: it failed}]}`,
+		cel("Complete", "") + ", " + cel("Healthy", `celExpressions: ["false"], message: it failed`): "",
+	} {
+		for _, seenBefore := range []bool{false, true} {
+			in := withRules(thing("example.com/v1 Run", status), rules)
+			if seenBefore {
+				in = restart(t, in)
+			}
+			remove(&in.Objects[0])
+			assert.Regexp(t, "^False InProgress: .*it failed", say(statussync.Build(in).Conditions, "Healthy"), rules)
+			in = restart(t, in)
+			in.Objects[0].Reading = nil
+			assert.Regexp(t, "^False InProgress: .*it failed", say(statussync.Build(restart(t, in)).Conditions, "Healthy"), rules)
+		}
+	}
+}
+
 func TestAnObjectThatGoesAsItFinishesIsJudgedByItsLastState(t *testing.T) {
 	for body, complete := range map[string]bool{jobComplete: true, "": false} {
 		in := withRules(thing("batch/v1 Job", body), fixture.CompleteRule)
-		in.Objects[0].See(statussync.Reading{Health: statussync.Health{Status: statussync.NotFound}, Last: in.Objects[0].Live})
+		remove(&in.Objects[0])
 		status := statussync.Build(in)
 		assert.Equal(t, complete, meta.IsStatusConditionTrue(status.Conditions, "Complete"))
 		assert.Equal(t, complete, meta.IsStatusConditionTrue(status.Conditions, "Healthy"))

@@ -12,10 +12,12 @@ const (
 	messageSecretData = "a Secret's data is reported only if the agent is started with --allow-secret-feedback"
 	// A value shorter than this is in many an annotation by chance.
 	tellingBytes = 8
+	// A longer annotation may be a copy in an encoding of its own, such as gzip.
+	plainBytes = 100
 )
 
 // visible returns what rules may read of an object. Of a Secret that is neither its data
-// nor an annotation in which a tool has copied it.
+// nor an annotation in which a tool may have copied it.
 func (b *builder) visible(live *unstructured.Unstructured) (_ *unstructured.Unstructured, hidesData bool) {
 	if b.AllowSecretData || kindOf(live) != secretKind {
 		return live, false
@@ -23,7 +25,7 @@ func (b *builder) visible(live *unstructured.Unstructured) (_ *unstructured.Unst
 	data, _, _ := unstructured.NestedStringMap(live.Object, "data")
 	annotations := live.GetAnnotations()
 	maps.DeleteFunc(annotations, func(key, text string) bool {
-		return strings.HasSuffix(key, "/last-applied-configuration") || strings.Contains(text, `"data":`) || strings.Contains(text, `"stringData":`) || quotesAny(text, data)
+		return strings.Contains(key, "applied") || len(text) > plainBytes || strings.Contains(text, "{") || overlapsAny(text, data)
 	})
 	secret := live.DeepCopy()
 	delete(secret.Object, "data")
@@ -33,10 +35,11 @@ func (b *builder) visible(live *unstructured.Unstructured) (_ *unstructured.Unst
 	return secret, true
 }
 
-func quotesAny(text string, data map[string]string) bool {
+func overlapsAny(text string, data map[string]string) bool {
+	quotes := func(whole, part string) bool { return len(part) >= tellingBytes && strings.Contains(whole, part) }
 	for _, encoded := range data {
 		plain, _ := base64.StdEncoding.DecodeString(encoded)
-		if (len(encoded) >= tellingBytes && strings.Contains(text, encoded)) || (len(plain) >= tellingBytes && strings.Contains(text, string(plain))) {
+		if quotes(text, encoded) || quotes(text, string(plain)) || quotes(string(plain), text) {
 			return true
 		}
 	}

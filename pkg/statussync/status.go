@@ -40,9 +40,6 @@ type Object struct {
 	Reading *Reading
 }
 
-// See sets Live, ReadErr and Reading.
-func (o *Object) See(r Reading) { o.Live, o.ReadErr, o.Reading = r.Object, r.Err, &r }
-
 // last is the final state of an object that has gone, or nil.
 func (o Object) last() *unstructured.Unstructured {
 	if o.Reading == nil {

@@ -1,6 +1,7 @@
 package statussync_test
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -133,6 +134,14 @@ func TestSecretDataNeedsPermission(t *testing.T) {
 			assert.Equal(t, allowed, strings.Contains(string(encoded), "aHVudGVyMg=="), path)
 		}
 	}
+}
+
+func TestAnAnnotationThatMayHoldASecretsDataIsHidden(t *testing.T) {
+	secret := fmt.Sprintf(`{apiVersion: v1, kind: Secret, data: {config: %s}, metadata: {name: a, annotations: {
+		issuer: letsencrypt, part: long-password, whole: "was user:long-password@host", json: '{"a": 1}', packed: %s, example.com/applied: H4sI}}}`,
+		base64.StdEncoding.EncodeToString([]byte("user:long-password@host")), strings.Repeat("H", 101))
+	values, _ := feedbackOf(input(secret, paths(`{name: a, path: .metadata.annotations}`)))
+	assert.JSONEq(t, `{"issuer": "letsencrypt"}`, *values[0].Value.JsonRaw)
 }
 
 func TestALongMessageKeepsBothEnds(t *testing.T) {

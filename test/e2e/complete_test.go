@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/spokewire/spokewire/pkg/bundle"
@@ -23,8 +24,7 @@ func TestAFinishedJobDoesNotRunAgainAfterARestartOffline(t *testing.T) {
 	w := s.bundle(t, "shop").put(jobRule, fixture.Job(s.Name, "one", ""), s.ConfigMap("a", "1"))
 	w.awaitCondition(workv1.WorkComplete, metav1.ConditionFalse)
 	require.NoError(t, s.hub.Stop())
-	s.SetStatus(testenv.Pods, s.awaitPods(1)[0], fixture.PodSucceeded)
-	testenv.Eventually(t, func(c *assert.CollectT) { assert.NotNil(c, s.Field(testenv.Jobs, "migrate", "status.completionTime")) })
+	s.finishJob()
 	s.Delete(testenv.Jobs, "migrate")
 	testenv.Eventually(t, func(c *assert.CollectT) { assert.Contains(c, s.agent.Log(), "objects complete") })
 
@@ -94,4 +94,56 @@ func TestTheJobExampleRunsToItsEnd(t *testing.T) {
 	s.SetStatus(testenv.Pods, s.awaitPods(1)[0], fixture.PodSucceeded)
 	s.run("apply", "--wait", "--cluster", fixture.Cluster, "-f", file)
 	assert.Regexp(t, `Complete +True +Job is finished\n.*Degraded +False +0 attempts have failed`, s.run("get", "migrate"))
+}
+
+func TestAJobThatFinishesWhileTheAgentIsDownIsNotRecreated(t *testing.T) {
+	t.Parallel()
+	s := embeddedSite(t)
+	job := func(image string) string {
+		return strings.Replace(fixture.Job(s.Name, image, ""), "name: migrate", `name: migrate, annotations: {spokewire.io/recreate: "true"}`, 1)
+	}
+	w := s.bundle(t, "shop").put(jobRule, job("one")).applied()
+	require.NoError(t, s.agent.Stop())
+	uid := s.finishJob()
+	w.put(jobRule, job("two"))
+	s.start(s.agent.Process)
+	w.awaitCondition(bundle.ConditionHeldBack, metav1.ConditionTrue)
+	assert.Equal(t, uid, s.Get(testenv.Jobs, "migrate").GetUID())
+}
+
+func TestAJobThatEndsDuringItsPassDoesNotRunAgain(t *testing.T) {
+	t.Parallel()
+	s := embeddedSite(t)
+	_, removeWebhook := s.hangCreates()
+	later := s.hung("batch/v1 CronJob", "later", `spec: {schedule: "@daily", jobTemplate: {spec: {template: {spec: {restartPolicy: Never, `+fixture.PodSpec+`}}}}}`)
+	w := s.bundle(t, "shop").put(jobRule, fixture.Job(s.Name, "one", ""), later)
+	s.finishJob()
+	s.Delete(testenv.Jobs, "migrate")
+	testenv.Eventually(t, func(c *assert.CollectT) { assert.Nil(c, s.Get(testenv.Jobs, "migrate")) })
+	removeWebhook()
+	w.applied().awaitCondition(workv1.WorkComplete, metav1.ConditionTrue)
+	assert.Nil(t, s.Get(testenv.Jobs, "migrate"))
+}
+
+func TestAJobThatItsOwnTTLRemovesStaysHealthy(t *testing.T) {
+	for name, options := range map[string]string{"with a rule": jobRule, "without": ""} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := embeddedSite(t)
+			s.apply(options, fixture.Job(s.Name, "one", "ttlSecondsAfterFinished: 0"))
+			s.awaitShown("InProgress")
+			s.SetStatus(testenv.Pods, s.awaitPods(1)[0], fixture.PodSucceeded)
+			s.awaitShown(`shop +1 +True +False +Current`)
+			s.wait()
+			assert.NotContains(t, s.agent.Log(), "bundle failed")
+		})
+	}
+}
+
+// finishJob lets the Job succeed.
+func (s *site) finishJob() types.UID {
+	s.t.Helper()
+	s.SetStatus(testenv.Pods, s.awaitPods(1)[0], fixture.PodSucceeded)
+	testenv.Eventually(s.t, func(c *assert.CollectT) { assert.NotNil(c, s.Field(testenv.Jobs, "migrate", "status.completionTime")) })
+	return s.Get(testenv.Jobs, "migrate").GetUID()
 }

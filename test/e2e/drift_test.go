@@ -2,14 +2,8 @@ package e2e
 
 import (
 	"context"
-	"encoding/base64"
-	"encoding/pem"
 	"fmt"
-	"io"
-	"net/http"
-	"net/http/httptest"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -135,25 +129,8 @@ func TestWhatIsDeletedAroundTheObjectsComesBack(t *testing.T) {
 func TestAHungWebhookDelaysOnlyItsOwnBundles(t *testing.T) {
 	t.Parallel()
 	s := embeddedSite(t)
-	var hanging atomic.Int32
-	webhook := httptest.NewTLSServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		_, _ = io.Copy(io.Discard, r.Body)
-		hanging.Add(1)
-		defer hanging.Add(-1)
-		<-r.Context().Done()
-	}))
-	defer webhook.Close()
-	defer webhook.CloseClientConnections()
-	ca := base64.StdEncoding.EncodeToString(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: webhook.Certificate().Raw}))
-	s.Create(testenv.Webhooks, fmt.Sprintf(`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: %[1]s},
-		webhooks: [{name: hang.example.com, sideEffects: None, admissionReviewVersions: [v1], timeoutSeconds: 30, clientConfig: {url: %[2]q, caBundle: %[3]s},
-		objectSelector: {matchLabels: {hang: %[1]s}}, rules: [{apiGroups: [""], apiVersions: [v1], resources: [secrets], operations: [CREATE]}]}]}`, s.Name, webhook.URL, ca))
-	defer s.Delete(testenv.Webhooks, s.Name)
-	secret := func(name string) string { return s.Manifest("v1 Secret", name+", labels: {hang: "+s.Name+"}", "") }
-	testenv.Eventually(t, func(c *assert.CollectT) { // The server takes a moment to notice the webhook.
-		go s.Client(testenv.Secrets).Create(t.Context(), fixture.Object(secret("probe")), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}) //nolint:errcheck // It hangs.
-		assert.Positive(c, hanging.Load())
-	})
+	hanging, _ := s.hangCreates()
+	secret := func(name string) string { return s.hung("v1 Secret", name, "") }
 
 	// More bundles than the agent has workers, each with more hung objects than the test has patience for.
 	const bundles = 20

@@ -105,7 +105,7 @@ func (c *ControlPlane) start(ctx context.Context, options Options) (err error) {
 		"--bind-address", "127.0.0.1", "--secure-port", portOf(probes),
 		"--tls-cert-file", c.file(serverCertFile), "--tls-private-key-file", c.file(serverKeyFile),
 		"--leader-elect=false", "--kube-api-qps", "200", "--kube-api-burst", "400",
-		"--controllers", "garbagecollector,namespace,deployment,replicaset,job,serviceaccount,statefulset,daemonset")
+		"--controllers", "garbagecollector,namespace,deployment,replicaset,job,serviceaccount,statefulset,daemonset,ttl-after-finished")
 }
 
 func (c *ControlPlane) run(ctx context.Context, program string, ready func(context.Context) error, args ...string) error {

@@ -234,6 +234,7 @@ func TestWhatHasNoEffectGetsAWarning(t *testing.T) {
 		`deleteOption: {ttlSecondsAfterFinished: 1}`:                                                 "never finishes",
 		"deleteOption: {ttlSecondsAfterFinished: 1}\n" + fixture.Rules("pods", fixture.CompleteRule): `^$`,
 		fixture.Rules("pods", "{type: WellKnownConditions, condition: Ready}"):                       "knows only the condition Complete",
+		fixture.Rules("pods", "{type: CEL, condition: Ready}"):                                       "always True",
 	} {
 		_, _, header := h.send(pki.Admin, http.MethodPost, edge1Works+"?dryRun=All", work("a", options, settings))
 		assert.Regexp(t, warning, header.Get("Warning"))

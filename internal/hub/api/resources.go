@@ -96,17 +96,25 @@ func specWarnings(work workv1.ManifestWorkSpec) (warnings []string) {
 	if work.DeleteOption != nil {
 		warnings = append(warnings, deleteWarnings(*work.DeleteOption)...)
 	}
-	if work.DeleteOption != nil && work.DeleteOption.TTLSecondsAfterFinished != nil && !bundle.CanComplete(work) {
+	if work.DeleteOption != nil && work.DeleteOption.TTLSecondsAfterFinished != nil && !slices.ContainsFunc(work.ManifestConfigs, bundle.CanComplete) {
 		warnings = append(warnings, "spec.deleteOption.ttlSecondsAfterFinished: no condition rule sets Complete, so the bundle never finishes")
 	}
 	for _, config := range work.ManifestConfigs {
-		if slices.ContainsFunc(config.ConditionRules, func(rule workv1.ConditionRule) bool {
-			return rule.Type == workv1.WellKnownConditionsType && rule.Condition != workv1.ManifestComplete
-		}) {
-			warnings = append(warnings, "conditionRules: WellKnownConditions knows only the condition Complete")
-		}
+		warnings = append(warnings, ruleWarnings(config.ConditionRules)...)
 		if strategy := config.UpdateStrategy; strategy != nil && strategy.ServerSideApply != nil {
 			warnings = append(warnings, ignoreWarnings(*strategy)...)
+		}
+	}
+	return warnings
+}
+
+func ruleWarnings(conditionRules []workv1.ConditionRule) (warnings []string) {
+	for _, rule := range conditionRules {
+		switch {
+		case rule.Type == workv1.WellKnownConditionsType && rule.Condition != workv1.ManifestComplete:
+			warnings = append(warnings, "conditionRules: WellKnownConditions knows only the condition Complete")
+		case rule.Type == workv1.CelConditionExpressionsType && len(rule.CelExpressions) == 0:
+			warnings = append(warnings, "conditionRules: a CEL rule without celExpressions is always True")
 		}
 	}
 	return warnings

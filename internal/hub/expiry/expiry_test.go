@@ -36,14 +36,14 @@ func (h *hub) start() {
 	h.stop = testenv.Background(h.t, func(ctx context.Context) error { return expiry.Run(ctx, h.Store.Store, testenv.Logger(h.t)) })
 }
 
-func (h *hub) report(complete metav1.ConditionStatus, version int32, at time.Time) {
+func (h *hub) report(complete metav1.ConditionStatus, version int32, at time.Time, others ...metav1.Condition) {
 	h.t.Helper()
 	require.NoError(h.t, h.Transact(h.t.Context(), store.Request{}, func(tx *store.Tx) error {
 		b, err := tx.BundleByID(fixture.Cluster, bundle.ResourceID(fixture.Source, fixture.Cluster, "shop"))
 		require.NoError(h.t, err)
-		return tx.RecordStatus(b, store.Report{Version: version, Status: workv1.ManifestWorkStatus{Conditions: []metav1.Condition{
-			{Type: workv1.WorkComplete, Status: complete, ObservedGeneration: int64(version), LastTransitionTime: metav1.NewTime(at)},
-		}}})
+		return tx.RecordStatus(b, store.Report{Version: version, Status: workv1.ManifestWorkStatus{Conditions: append(others,
+			metav1.Condition{Type: workv1.WorkComplete, Status: complete, ObservedGeneration: int64(version), LastTransitionTime: metav1.NewTime(at)},
+		)}})
 	}))
 }
 
@@ -74,6 +74,18 @@ func TestABundleGoesWhenItsTTLIsOver(t *testing.T) {
 		"never once Complete goes": {ttl(60), func(h *hub) { h.completeNow(); h.deletedAfter(0); h.report(metav1.ConditionFalse, 1, time.Now()) }, never},
 		"never on an old version":  {ttl(60), func(h *hub) { h.completeNow(); h.Put("shop", ttl(60), "2") }, never},
 		"across a restart":         {ttl(60), func(h *hub) { h.completeNow(); h.stop(); time.Sleep(20 * time.Second); h.start() }, 40 * time.Second},
+		"not before its version was": {ttl(60), func(h *hub) {
+			finished := time.Now()
+			time.Sleep(time.Hour)
+			h.Put("shop", ttl(60), "2")
+			h.report(metav1.ConditionTrue, 2, finished)
+		}, time.Minute},
+		"never while a change is held back": {ttl(0), func(h *hub) {
+			h.report(metav1.ConditionTrue, 1, time.Now(), metav1.Condition{Type: bundle.ConditionHeldBack, Status: metav1.ConditionTrue})
+		}, never},
+		"never unless it is applied": {ttl(0), func(h *hub) {
+			h.report(metav1.ConditionTrue, 1, time.Now(), metav1.Condition{Type: workv1.WorkApplied, Status: metav1.ConditionFalse})
+		}, never},
 		"after a TTL that was raised": {ttl(60), func(h *hub) {
 			h.completeNow()
 			h.deletedAfter(0)

@@ -10,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/spokewire/spokewire/pkg/bundle"
 )
 
 // longestTTL keeps a deadline from overflowing into the past.
@@ -23,15 +25,18 @@ type Expiry struct {
 
 func (b *Bundle) expiry() Expiry {
 	e := Expiry{Cluster: b.Cluster, Name: b.Name}
-	option, complete := b.Current.Options.DeleteOption, meta.FindStatusCondition(b.Report.Status.Conditions, workv1.WorkComplete)
+	conditions := b.Report.Status.Conditions
+	option, complete := b.Current.Options.DeleteOption, meta.FindStatusCondition(conditions, workv1.WorkComplete)
 	switch {
 	case !b.Exists, b.Current.Delete:
 	case option == nil, option.TTLSecondsAfterFinished == nil, *option.TTLSecondsAfterFinished < 0:
 	case complete == nil, complete.Status != metav1.ConditionTrue, complete.ObservedGeneration != int64(b.Current.Version):
+	case meta.IsStatusConditionFalse(conditions, workv1.WorkApplied), meta.IsStatusConditionTrue(conditions, bundle.ConditionHeldBack):
+		// What has finished is not this version.
 	default:
 		since := complete.LastTransitionTime.Time
-		if since.Before(b.Created) { // That is by the spoke's clock.
-			since = b.Created
+		if since.Before(b.Current.Time) {
+			since = b.Current.Time
 		}
 		e.At = since.Add(time.Duration(min(*option.TTLSecondsAfterFinished, int64(longestTTL/time.Second))) * time.Second)
 	}

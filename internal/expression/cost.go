@@ -1,10 +1,6 @@
-package rules
+package expression
 
 import (
-	"strings"
-
-	"github.com/google/cel-go/cel"
-	"github.com/google/cel-go/common/functions"
 	"github.com/google/cel-go/common/operators"
 	"github.com/google/cel-go/common/overloads"
 	"github.com/google/cel-go/common/types"
@@ -34,10 +30,12 @@ func (p *prices) CallCost(function, overload string, args []ref.Val, result ref.
 	}
 	switch function {
 	case operators.Add: // The left list is not charged, since macros build their results by adding to it.
-		cost += listLength(args[1])
+		cost += weigh(args[1], false) / bytesPerUnit
+	case "optional.of", "optional.ofNonZeroValue": // As with a list, its value can be bound and nested again.
+		cost += weigh(args[0], false) / bytesPerUnit
 	case operators.In, operators.Equals, operators.NotEquals:
 		if _, isLookup := args[1].(traits.Mapper); function != operators.In || !isLookup {
-			cost += weigh(args[1]) / bytesPerUnit
+			cost += weigh(args[1], true) / bytesPerUnit
 		}
 	case overloads.Matches:
 		cost *= 1 + textBytes(args[1])/4
@@ -67,11 +65,16 @@ func listLength(value ref.Val) uint64 {
 // maxBytes is as much as one expression can pay for.
 const maxBytes = expressionCost * bytesPerUnit
 
-// weigh estimates a value's bytes as text, and stops soon after maxBytes.
-func weigh(value ref.Val) (bytes uint64) {
+// weigh estimates a value's bytes as text, or those of its structure alone. It stops soon after maxBytes.
+func weigh(value ref.Val, withText bool) (bytes uint64) {
 	var add func(ref.Val)
 	add = func(value ref.Val) {
-		bytes += textBytes(value)
+		if withText {
+			bytes += textBytes(value)
+		}
+		if optional, ok := value.(*types.Optional); ok && optional.HasValue() {
+			add(optional.GetValue())
+		}
 		if items, ok := value.(traits.Iterable); ok {
 			for it := items.Iterator(); bytes <= maxBytes && it.HasNext() == types.True; bytes += bytesPerUnit {
 				item := it.Next()
@@ -83,54 +86,4 @@ func weigh(value ref.Val) (bytes uint64) {
 	}
 	add(value)
 	return bytes
-}
-
-// resultBytes is for the functions whose result can dwarf their input. A call is charged
-// only when it returns, which for these may be after the memory has run out.
-var resultBytes = map[string]func(args []ref.Val) uint64{
-	"replace": func(args []ref.Val) uint64 {
-		text, _ := args[0].(types.String)
-		old, _ := args[1].(types.String)
-		count := strings.Count(string(text), string(old))
-		if most, ok := args[len(args)-1].(types.Int); ok && most >= 0 {
-			count = min(count, int(most))
-		}
-		return uint64(max(count, 0)) * textBytes(args[2])
-	},
-	"join": func(args []ref.Val) uint64 {
-		return weigh(args[0]) + listLength(args[0])*textBytes(args[len(args)-1])
-	},
-	"format": func(args []ref.Val) uint64 { return weigh(args[1]) },
-}
-
-// limitGrowth puts a check in front of each overload of those functions.
-func limitGrowth(env *cel.Env) (*cel.Env, error) {
-	var options []cel.EnvOption
-	for name, size := range resultBytes {
-		declared := env.Functions()[name]
-		bindings, err := declared.Bindings()
-		if err != nil {
-			return nil, err
-		}
-		byID := map[string]*functions.Overload{}
-		for _, binding := range bindings {
-			byID[binding.Operator] = binding
-		}
-		for _, overload := range declared.OverloadDecls() {
-			original := byID[overload.ID()]
-			options = append(options, cel.Function(name, cel.MemberOverload(overload.ID(), overload.ArgTypes(), overload.ResultType(),
-				cel.FunctionBinding(func(args ...ref.Val) ref.Val {
-					switch {
-					case size(args) > maxBytes:
-						return types.NewErr("the result of %s would cost more than %d", name, expressionCost)
-					case original.Function != nil:
-						return original.Function(args...)
-					case original.Binary != nil:
-						return original.Binary(args[0], args[1])
-					}
-					return original.Unary(args[0])
-				}))))
-		}
-	}
-	return env.Extend(options...)
 }

@@ -1,4 +1,5 @@
-package rules
+// Package expression compiles and runs the CEL of condition rules, within cost limits.
+package expression
 
 import (
 	"errors"
@@ -17,14 +18,14 @@ import (
 	"k8s.io/apiserver/pkg/cel/library"
 )
 
-// Expression is a compiled CEL expression of a condition rule. It is safe for concurrent use.
-type Expression struct{ program cel.Program }
+// Program is a compiled CEL expression of a condition rule. It is safe for concurrent use.
+type Program struct{ program cel.Program }
 
 // CompileCondition compiles an expression over `object` that gives a boolean.
-func CompileCondition(text string) (*Expression, error) { return compileShared(source{text, false}) }
+func CompileCondition(text string) (*Program, error) { return compileShared(source{text, false}) }
 
 // CompileMessage compiles an expression over `object` and the boolean `result` that gives a string.
-func CompileMessage(text string) (*Expression, error) { return compileShared(source{text, true}) }
+func CompileMessage(text string) (*Program, error) { return compileShared(source{text, true}) }
 
 type source struct {
 	text      string
@@ -32,11 +33,11 @@ type source struct {
 }
 
 // inUse lets the many bundles that have one expression share its program, for as long as any holds it.
-var inUse sync.Map // source -> weak.Pointer[Expression]
+var inUse sync.Map // source -> weak.Pointer[Program]
 
-func compileShared(s source) (*Expression, error) {
+func compileShared(s source) (*Program, error) {
 	if held, ok := inUse.Load(s); ok {
-		if e := held.(weak.Pointer[Expression]).Value(); e != nil {
+		if e := held.(weak.Pointer[Program]).Value(); e != nil {
 			return e, nil
 		}
 	}
@@ -59,7 +60,7 @@ var (
 		if err != nil {
 			return nil, err
 		}
-		return limitGrowth(env)
+		return guardCalls(env)
 	})
 	messageEnv = sync.OnceValues(func() (*cel.Env, error) {
 		env, err := conditionEnv()
@@ -80,7 +81,7 @@ func hasConditions(status ref.Val) ref.Val {
 	return types.False
 }
 
-func compile(s source) (*Expression, error) {
+func compile(s source) (*Program, error) {
 	environment, want := conditionEnv, cel.BoolType
 	if s.isMessage {
 		environment, want = messageEnv, cel.StringType
@@ -102,7 +103,7 @@ func compile(s source) (*Expression, error) {
 	if err != nil {
 		return nil, fmt.Errorf("not valid CEL: %w", err)
 	}
-	return &Expression{program}, nil
+	return &Program{program}, nil
 }
 
 // Evaluation runs the expressions for one object, which share a cost budget.
@@ -112,18 +113,18 @@ type Evaluation struct {
 }
 
 // Holds runs a condition.
-func (v *Evaluation) Holds(e *Expression) (bool, error) {
+func (v *Evaluation) Holds(e *Program) (bool, error) {
 	return run[bool](v, e, map[string]any{"object": v.Object})
 }
 
 // Message runs a message expression.
-func (v *Evaluation) Message(e *Expression, result bool) (string, error) {
+func (v *Evaluation) Message(e *Program, result bool) (string, error) {
 	return run[string](v, e, map[string]any{"object": v.Object, "result": result})
 }
 
 var errBudget = fmt.Errorf("the rules of this manifest cost more than %d together", objectCost)
 
-func run[T bool | string](v *Evaluation, e *Expression, variables map[string]any) (none T, _ error) {
+func run[T bool | string](v *Evaluation, e *Program, variables map[string]any) (none T, _ error) {
 	if v.spent > objectCost {
 		return none, errBudget
 	}

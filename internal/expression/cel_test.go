@@ -1,4 +1,4 @@
-package rules_test
+package expression_test
 
 import (
 	"strings"
@@ -7,19 +7,19 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/spokewire/spokewire/pkg/bundle/rules"
+	"github.com/spokewire/spokewire/internal/expression"
 	"github.com/spokewire/spokewire/test/fixture"
 )
 
-func evaluation() *rules.Evaluation {
+func evaluation() *expression.Evaluation {
 	object := fixture.Parse[map[string]any](`{spec: {image: "web:1.2.3", ports: [80, 443]}, status: {conditions: [{type: Ready, status: "True"}]}, empty: {conditions: []}}`)
 	object["text"], object["many"] = strings.Repeat("x", 1<<20), make([]any, 2000)
-	return &rules.Evaluation{Object: object}
+	return &expression.Evaluation{Object: object}
 }
 
-func holds(t *testing.T, v *rules.Evaluation, text string) (bool, error) {
+func holds(t *testing.T, v *expression.Evaluation, text string) (bool, error) {
 	t.Helper()
-	e, err := rules.CompileCondition(text)
+	e, err := expression.CompileCondition(text)
 	require.NoError(t, err, text)
 	return v.Holds(e)
 }
@@ -33,6 +33,7 @@ func TestEveryLibraryOfOCMIsThere(t *testing.T) {
 		`object.spec.ports.isSorted() && object.spec.image.find("[0-9]+") == "1" && object.spec.image.matches("^web")`,
 		`url("https://example.com/a").getHost() == "example.com" && quantity("1Gi").isGreaterThan(quantity("1G"))`,
 		`cidr("10.0.0.0/8").containsIP(ip("10.1.2.3")) && !format.dns1123Label().validate("web").hasValue()`,
+		`object.spec.ports.indexOf(443) == 1 && object.spec.image.lastIndexOf(".") == 7 && isQuantity("1e3") && isQuantity("1E") && !isQuantity("e")`,
 		`semver("1.2.3").isLessThan(semver("1.10.0"))`,
 		`object.many.map(a, a).size() == 2000 && object.text.contains("x") && "text" in object`,
 	} {
@@ -52,19 +53,19 @@ func TestWhatCannotWorkDoesNotCompile(t *testing.T) {
 		"":                       "not valid CEL",
 		strings.Repeat("(", 1e4): "not valid CEL",
 	} {
-		_, err := rules.CompileCondition(text)
+		_, err := expression.CompileCondition(text)
 		require.ErrorContains(t, err, cause)
 		assert.NotContains(t, err.Error(), "\n")
 	}
-	_, err := rules.CompileMessage("result")
+	_, err := expression.CompileMessage("result")
 	assert.ErrorContains(t, err, "gives bool, not string")
 }
 
 func TestAnExpressionIsCompiledOnceWhileItIsHeld(t *testing.T) {
-	first, err := rules.CompileCondition("object.a")
+	first, err := expression.CompileCondition("object.a")
 	require.NoError(t, err)
-	second, _ := rules.CompileCondition("object.a")
-	message, _ := rules.CompileMessage("object.a")
+	second, _ := expression.CompileCondition("object.a")
+	message, _ := expression.CompileMessage("object.a")
 	assert.Same(t, first, second)
 	assert.NotSame(t, first, message)
 }
@@ -77,6 +78,10 @@ func TestEverythingIsCharged(t *testing.T) {
 		"comparisons":     `object.many.all(a, object == object)`,
 		"doubled strings": `[object.text]` + strings.Repeat(".map(a, dyn(a + a))", 40) + `.size() > 0`,
 		"doubled lists":   `[object.many]` + strings.Repeat(".map(a, dyn(a + a))", 40) + `.size() > 0`,
+		"nested lists":    `[[1]]` + strings.Repeat(".map(a, dyn([a, a]))", 40) + `.all(a, a == a)`,
+		"exponents":       `quantity("1e1000000000").isGreaterThan(quantity("1"))`,
+		"small exponents": `isQuantity("1e-99999999999999")`,
+		"text searches":   `object.text.indexOf(object.text.substring(0, 100000) + "y") < 0`,
 		"replace":         `object.text.replace("x", object.text) != ""`,
 		"join":            `object.many.map(a, "").join(object.text) != ""`,
 		"format":          `"%s".format([object.many.map(a, object.text)]) != ""`,
@@ -85,7 +90,7 @@ func TestEverythingIsCharged(t *testing.T) {
 		require.ErrorContains(t, err, "more than 1000000", name)
 	}
 
-	message, err := rules.CompileMessage(`object.many.map(a, object.text.upperAscii())[0]`)
+	message, err := expression.CompileMessage(`object.many.map(a, object.text.upperAscii())[0]`)
 	require.NoError(t, err)
 	_, err = evaluation().Message(message, true)
 	assert.ErrorContains(t, err, "costs more than 1000000")
