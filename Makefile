@@ -32,8 +32,10 @@ demo: build $(if $(SPOKE_KUBECONFIG),,control-plane) ## Ship examples/ to a loca
 test: tools ## Run every test, with the race detector
 	go test -race -count=1 -timeout 20m ./...
 
+# Each gets a control plane of its own, which an earlier one has not filled.
 bench: tools ## Measure applies, drift repair, status and memory
-	go test -run '^$$' -bench . -benchtime 200x -timeout 30m ./test/e2e
+	for name in $$(go test -list '^Benchmark' ./test/e2e | grep '^Benchmark'); do \
+		go test -run '^$$' -bench "^$$name$$" -benchtime 200x -timeout 30m ./test/e2e || exit; done
 
 # A cache shared between checkouts returns findings under another checkout's paths, which no exclusion matches.
 lint: $(GOLANGCI_LINT) ## Run golangci-lint
