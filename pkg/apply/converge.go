@@ -1,7 +1,6 @@
 package apply
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -55,8 +54,7 @@ func (p *pass) situate(t *target) (s situation, err error) {
 func (p *pass) look(t *target, s *situation, live *unstructured.Unstructured) {
 	// What the bundle never applied is someone else's run, and says nothing of this manifest.
 	s.live, s.complete = live, p.isComplete != nil && p.isComplete(t.Meta, live) && s.last.Manifest != nil && !s.strategy.isReadOnly()
-	unchanged := bytes.Equal(s.request.Manifest, s.last.Manifest)
-	t.HeldBack, t.staysGone = s.complete && !unchanged, s.complete || (unchanged && expires(s.desired))
+	t.HeldBack, t.staysGone = s.complete && !s.isRepeat(), s.staysGone()
 }
 
 // applyTarget brings one object in line, and leaves the outcome in the target.

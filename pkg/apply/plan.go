@@ -77,7 +77,7 @@ func plan(s situation) (step, error) {
 		return letGo, nil
 	case s.strategy.isReadOnly():
 		return step{}, nil
-	case s.complete && s.live == nil:
+	case s.live == nil && s.staysGone():
 		return step{remember: &s.last}, nil
 	case s.complete:
 		return s.keepOwnerInStep(&s.last), nil
@@ -124,11 +124,13 @@ func (s situation) lastOfLive() lastApplied {
 	return s.last
 }
 
+// isRepeat reports whether the manifest is the one that was last applied.
+func (s situation) isRepeat() bool { return bytes.Equal(s.request.Manifest, s.last.Manifest) }
+
+// staysGone reports whether the object is not to be created again once it is deleted.
+func (s situation) staysGone() bool { return s.complete || (s.isRepeat() && expires(s.desired)) }
+
 func (s situation) planCreation() (step, error) {
-	isRepeat := bytes.Equal(s.request.Manifest, s.last.Manifest)
-	if isRepeat && expires(s.desired) {
-		return step{remember: &s.last}, nil
-	}
 	if s.schema == nil && (len(s.peers) > 0 || (s.strategy.isServerSide() && merge.HasNull(s.desired.Object))) {
 		return step{}, errNeedsSchema
 	}
@@ -139,7 +141,7 @@ func (s situation) planCreation() (step, error) {
 	if s.strategy.isServerSide() {
 		next.verb = serverSideApply
 	}
-	if isRepeat {
+	if s.isRepeat() {
 		next.drift = &Drift{Deleted: true}
 	}
 	return next, nil
