@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	workv1 "open-cluster-management.io/api/work/v1"
 
+	"github.com/spokewire/spokewire/internal/resourcemeta"
 	"github.com/spokewire/spokewire/pkg/apply"
 	"github.com/spokewire/spokewire/pkg/bundle"
 	"github.com/spokewire/spokewire/pkg/statussync"
@@ -17,8 +18,7 @@ import (
 // state that it has read, even if no status has seen that.
 func (a *Agent) sparingComplete(k key, t *tracker, memory apply.Memory) apply.Memory {
 	return memory.WithComplete(func(m workv1.ManifestResourceMeta, live *unstructured.Unstructured) bool {
-		id := workv1.ResourceIdentifier{Group: m.Group, Resource: m.Resource, Namespace: m.Namespace, Name: m.Name}
-		if !bundle.CanComplete(bundle.ConfigFor(t.spec.Work, id)) {
+		if !bundle.CanComplete(bundle.ConfigFor(t.spec.Work, resourcemeta.Identify(m))) {
 			return false
 		}
 		ref, _ := apply.Outcome{Meta: m}.Ref()

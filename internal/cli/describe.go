@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"path"
 	"regexp"
 	"slices"
 	"strconv"
@@ -15,6 +14,7 @@ import (
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/spokewire/spokewire/internal/printable"
+	"github.com/spokewire/spokewire/internal/resourcemeta"
 	"github.com/spokewire/spokewire/pkg/bundle"
 )
 
@@ -26,11 +26,11 @@ func describe(w io.Writer, work *workv1.ManifestWork) error {
 	for _, m := range work.Status.ResourceStatus.Manifests {
 		objects = append(objects, objectRows(work, m)...)
 		if len(m.StatusFeedbacks.Values) > 0 {
-			values = append(values, []string{subjectOf(m), describeFeedback(m.StatusFeedbacks.Values)})
+			values = append(values, []string{resourcemeta.Title(m.ResourceMeta), describeFeedback(m.StatusFeedbacks.Values)})
 		}
 		for _, c := range m.Conditions {
 			if bundle.IsFromRule(c) {
-				ruled = append(ruled, []string{subjectOf(m), c.Type, objectState(work, m, c.Type), c.Message})
+				ruled = append(ruled, []string{resourcemeta.Title(m.ResourceMeta), c.Type, objectState(work, m, c.Type), c.Message})
 			}
 		}
 	}
@@ -50,13 +50,6 @@ func describe(w io.Writer, work *workv1.ManifestWork) error {
 		fmt.Fprintln(w, printable.Line(note))
 	}
 	return nil
-}
-
-func subjectOf(m workv1.ManifestCondition) string {
-	if m.ResourceMeta.Kind == "" {
-		return fmt.Sprintf("manifests[%d]", m.ResourceMeta.Ordinal)
-	}
-	return m.ResourceMeta.Kind + " " + path.Join(m.ResourceMeta.Namespace, m.ResourceMeta.Name)
 }
 
 // currentOn takes a condition without a version as current: OCM gives one only to an object's Applied.
@@ -79,7 +72,7 @@ var causeBeneath = regexp.MustCompile(`(?s); (Pod|ReplicaSet) \S+: .*`)
 
 func objectRows(work *workv1.ManifestWork, m workv1.ManifestCondition) [][]string {
 	row := func(health, message string) []string {
-		return []string{subjectOf(m), objectState(work, m, workv1.ManifestApplied), objectState(work, m, workv1.ManifestAvailable), health, message}
+		return []string{resourcemeta.Title(m.ResourceMeta), objectState(work, m, workv1.ManifestApplied), objectState(work, m, workv1.ManifestAvailable), health, message}
 	}
 	health := currentOn(work, m, bundle.ConditionHealthy)
 	if health == nil && meta.FindStatusCondition(m.Conditions, bundle.ConditionHealthy) != nil {
@@ -112,9 +105,9 @@ func treeRows(tree bundle.Tree, indent string) (rows [][]string) {
 
 // notesOn returns what is wrong, the bundle's own obstacle first.
 func notesOn(work *workv1.ManifestWork) (notes []string) {
-	overall := obstacle(work, bundle.ConditionHealthy)
+	overall := obstacle(work, healthy)
 	for _, m := range work.Status.ResourceStatus.Manifests {
-		subject := subjectOf(m) + ": "
+		subject := resourcemeta.Title(m.ResourceMeta) + ": "
 		for _, c := range m.Conditions {
 			if !isFault(c) {
 				continue

@@ -3,13 +3,13 @@ package statussync
 import (
 	"cmp"
 	"fmt"
-	"path"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	workv1 "open-cluster-management.io/api/work/v1"
 
+	"github.com/spokewire/spokewire/internal/resourcemeta"
 	"github.com/spokewire/spokewire/pkg/bundle"
 )
 
@@ -42,11 +42,7 @@ func (ms manifests) summarize(found []finding) string {
 	if len(found) == 0 {
 		return ""
 	}
-	first := found[0]
-	summary := fmt.Sprintf("%s %s: %s", first.of.Kind, path.Join(first.of.Namespace, first.of.Name), first.Message)
-	if first.of.Kind == "" {
-		summary = fmt.Sprintf("manifests[%d]: %s", first.of.Ordinal, first.Message)
-	}
+	summary := resourcemeta.Title(found[0].of) + ": " + found[0].Message
 	if len(found) > 1 {
 		return fmt.Sprintf("%d of %d manifests, the first being %s", len(found), len(ms), summary)
 	}

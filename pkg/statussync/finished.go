@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	workv1 "open-cluster-management.io/api/work/v1"
 
+	"github.com/spokewire/spokewire/internal/resourcemeta"
 	"github.com/spokewire/spokewire/pkg/bundle"
 )
 
@@ -22,14 +23,14 @@ func (f Finished) After(status workv1.ManifestWorkStatus) (next Finished) {
 	// An object is forgotten only when the status is known to list the whole bundle.
 	whole, listed, before := len(manifests) > 0, map[workv1.ResourceIdentifier]bool{}, f.byID()
 	for _, m := range manifests {
-		id := identify(m.ResourceMeta)
+		id := resourcemeta.Identify(m.ResourceMeta)
 		whole, listed[id] = whole && id.Resource != "", true
 		if ending := endingOf(m, before[id]); len(ending) > 0 {
 			next = append(next, workv1.ManifestCondition{ResourceMeta: withoutOrdinal(m.ResourceMeta), Conditions: ending})
 		}
 	}
 	for _, m := range f {
-		if !whole && !listed[identify(m.ResourceMeta)] {
+		if !whole && !listed[resourcemeta.Identify(m.ResourceMeta)] {
 			next = append(next, m)
 		}
 	}
@@ -40,7 +41,7 @@ func (f Finished) After(status workv1.ManifestWorkStatus) (next Finished) {
 func (f Finished) Complete() (objects []workv1.ResourceIdentifier) {
 	for _, m := range f {
 		if meta.IsStatusConditionTrue(m.Conditions, workv1.ManifestComplete) {
-			objects = append(objects, identify(m.ResourceMeta))
+			objects = append(objects, resourcemeta.Identify(m.ResourceMeta))
 		}
 	}
 	return objects
@@ -49,7 +50,7 @@ func (f Finished) Complete() (objects []workv1.ResourceIdentifier) {
 func (f Finished) byID() map[workv1.ResourceIdentifier][]metav1.Condition {
 	endings := make(map[workv1.ResourceIdentifier][]metav1.Condition, len(f))
 	for _, m := range f {
-		endings[identify(m.ResourceMeta)] = m.Conditions
+		endings[resourcemeta.Identify(m.ResourceMeta)] = m.Conditions
 	}
 	return endings
 }
@@ -92,7 +93,7 @@ func isFinal(health metav1.Condition) bool {
 // lastingComplete keeps Complete True for an object that cannot be looked at. One that is
 // removed the moment that it finishes is judged by its final state.
 func (b *builder) lastingComplete(o Object, conditionRules []workv1.ConditionRule, otherwise metav1.Condition) metav1.Condition {
-	if c := meta.FindStatusCondition(b.endings[identify(o.Meta)], workv1.ManifestComplete); c != nil {
+	if c := meta.FindStatusCondition(b.endings[resourcemeta.Identify(o.Meta)], workv1.ManifestComplete); c != nil {
 		return *c
 	}
 	if o.last() != nil && o.ApplyErr == nil {
@@ -108,7 +109,7 @@ func (b *builder) lastingHealth(o Object, conditionRules []workv1.ConditionRule,
 	if !complete && !isJob(o.Meta) {
 		return otherwise
 	}
-	remembered := meta.FindStatusCondition(b.endings[identify(o.Meta)], bundle.ConditionHealthy)
+	remembered := meta.FindStatusCondition(b.endings[resourcemeta.Identify(o.Meta)], bundle.ConditionHealthy)
 	if final := cmp.Or(o.Live, o.last()); final != nil {
 		ruled := meta.FindStatusCondition(b.evaluateOnce(o.Meta, final, conditionRules), bundle.ConditionHealthy)
 		final = final.DeepCopy()

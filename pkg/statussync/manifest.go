@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	workv1 "open-cluster-management.io/api/work/v1"
 
+	"github.com/spokewire/spokewire/internal/resourcemeta"
 	"github.com/spokewire/spokewire/pkg/bundle"
 )
 
@@ -16,10 +17,6 @@ const (
 	messageHidden   = "The bundle's executor was not found to have the rights for this object"
 	messageHeldBack = "The manifest has changed, but its object is Complete and is left as it is; to run it again, give it a new name"
 )
-
-func identify(m workv1.ManifestResourceMeta) workv1.ResourceIdentifier {
-	return workv1.ResourceIdentifier{Group: m.Group, Resource: m.Resource, Namespace: m.Namespace, Name: m.Name}
-}
 
 // withoutOrdinal lets a manifest keep its history when the list is reordered.
 func withoutOrdinal(m workv1.ManifestResourceMeta) workv1.ManifestResourceMeta {
@@ -40,7 +37,7 @@ func (o Object) health() Health {
 }
 
 func (b *builder) manifestStatus(o Object, h Health, tree []metav1.Condition, previous workv1.ManifestCondition) workv1.ManifestCondition {
-	config := bundle.ConfigFor(b.Spec.Work, identify(o.Meta))
+	config := bundle.ConfigFor(b.Spec.Work, resourcemeta.Identify(o.Meta))
 	ruled := b.ruleConditions(o, config.ConditionRules)
 	health := healthCondition(h)
 	if h.Status == NotFound || h.Status == Terminating {
@@ -69,7 +66,7 @@ func (b *builder) manifestStatus(o Object, h Health, tree []metav1.Condition, pr
 		return (c.Type == workv1.ManifestApplied && c.ObservedGeneration != int64(b.Spec.Version)) ||
 			(c.Type == bundle.ConditionFeedbackSynced && !equality.Semantic.DeepEqual(previous.StatusFeedbacks, status.StatusFeedbacks))
 	})
-	if complete := meta.FindStatusCondition(b.endings[identify(o.Meta)], workv1.ManifestComplete); complete != nil {
+	if complete := meta.FindStatusCondition(b.endings[resourcemeta.Identify(o.Meta)], workv1.ManifestComplete); complete != nil {
 		history = put(history, *complete) // A TTL counts from it.
 	}
 	status.Conditions = b.stamp(history, append(conditions, tree...))
