@@ -71,7 +71,7 @@ type Log struct {
 
 type command struct {
 	ctx  context.Context
-	run  func(*Tx) error
+	run  func(Tx) error
 	err  error
 	done bool
 }
@@ -88,19 +88,19 @@ func (l *Log) Changed() <-chan struct{} {
 }
 
 // View runs read on a consistent snapshot.
-func (l *Log) View(ctx context.Context, read func(*Reader) error) error {
+func (l *Log) View(ctx context.Context, read func(Reader) error) error {
 	tx, err := l.readers.BeginTx(ctx, &sql.TxOptions{ReadOnly: true})
 	if err != nil {
 		return fmt.Errorf("read the event log: %w", err)
 	}
 	defer func() { _ = tx.Rollback() }()
-	return read(&Reader{ctx: ctx, tx: tx})
+	return read(&sqlReader{ctx: ctx, tx: tx})
 }
 
 // Update runs write alone and returns once its changes are durable. If write
 // fails, none of them are kept. Concurrent updates share a commit, so write may
 // run on another caller's goroutine.
-func (l *Log) Update(ctx context.Context, write func(*Tx) error) error {
+func (l *Log) Update(ctx context.Context, write func(Tx) error) error {
 	c := &command{ctx: ctx, run: write}
 	l.mu.Lock()
 	l.waiting = append(l.waiting, c)
@@ -133,12 +133,12 @@ func (l *Log) commitWaiting(ctx context.Context) {
 }
 
 func (l *Log) commit(ctx context.Context, batch []*command) error {
-	sqlTx, err := l.writer.BeginTx(ctx, nil)
+	dbTx, err := l.writer.BeginTx(ctx, nil)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = sqlTx.Rollback() }()
-	tx := &Tx{Reader: Reader{ctx: ctx, tx: sqlTx}}
+	defer func() { _ = dbTx.Rollback() }()
+	tx := &sqlTx{sqlReader: sqlReader{ctx: ctx, tx: dbTx}}
 	first, err := tx.Head()
 	if err != nil {
 		return err
@@ -154,12 +154,12 @@ func (l *Log) commit(ctx context.Context, batch []*command) error {
 		}
 	}
 	if tx.head == first {
-		return sqlTx.Commit()
+		return dbTx.Commit()
 	}
 	if err := tx.exec(`UPDATE head SET seq = $1`, tx.head); err != nil {
 		return err
 	}
-	if err := sqlTx.Commit(); err != nil {
+	if err := dbTx.Commit(); err != nil {
 		return err
 	}
 

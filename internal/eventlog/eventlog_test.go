@@ -29,7 +29,7 @@ func event(stream string, version int64, eventType string) Event {
 }
 
 func add(t *testing.T, log *Log, events ...Event) error {
-	return log.Update(t.Context(), func(tx *Tx) (err error) {
+	return log.Update(t.Context(), func(tx Tx) (err error) {
 		for i := 0; err == nil && i < len(events); i++ {
 			_, err = tx.Append(events[i])
 		}
@@ -37,28 +37,28 @@ func add(t *testing.T, log *Log, events ...Event) error {
 	})
 }
 
-func view[T any](t *testing.T, log *Log, read func(*Reader) (T, error)) (result T, err error) {
-	err = log.View(t.Context(), func(r *Reader) (err error) {
+func view[T any](t *testing.T, log *Log, read func(Reader) (T, error)) (result T, err error) {
+	err = log.View(t.Context(), func(r Reader) (err error) {
 		result, err = read(r)
 		return err
 	})
 	return result, err
 }
 
-func allEvents(r *Reader) ([]Event, error) { return r.Events(0, 1000) }
+func allEvents(r Reader) ([]Event, error) { return r.Events(0, 1000) }
 
 func TestEverythingSurvivesReopening(t *testing.T) {
 	path := newPath(t)
 	log, want := open(t, path), event("a", 1, "created")
 	blob := Blob{Hash: "h", Encoding: "identity", KeyID: "k", Data: []byte{0, 255}}
-	require.NoError(t, log.Update(t.Context(), func(tx *Tx) (err error) {
+	require.NoError(t, log.Update(t.Context(), func(tx Tx) (err error) {
 		want, err = tx.Append(want)
 		return errors.Join(err, tx.PutBlob(blob), tx.PutBlob(blob), tx.Put("t", "a/1", []byte("old")), tx.Put("t", "a/1", []byte("new")),
 			tx.Put("t", "a/2", []byte("x")), tx.Delete("t", "a/2"), tx.Put("t", "a0", []byte("x")), tx.Put("other", "a/3", []byte("x")))
 	}))
 	require.NoError(t, log.Close())
 
-	require.NoError(t, open(t, path).View(t.Context(), func(r *Reader) error {
+	require.NoError(t, open(t, path).View(t.Context(), func(r Reader) error {
 		events, eventsErr := allEvents(r)
 		assert.Equal(t, []Event{want}, events)
 		stored, blobErr := r.Blob("h")
@@ -120,7 +120,7 @@ func TestChangedClosesOnlyForAnEvent(t *testing.T) {
 func TestLatestReadsThePast(t *testing.T) {
 	log := open(t, newPath(t))
 	require.NoError(t, add(t, log, event("a", 1, "spec"), event("a", 2, "status"), event("b", 1, "spec"), event("a", 3, "spec"), event("a", 4, "status")))
-	events, err := view(t, log, func(r *Reader) ([]Event, error) { return r.Latest("a", []string{"spec", "status"}, 4) })
+	events, err := view(t, log, func(r Reader) ([]Event, error) { return r.Latest("a", []string{"spec", "status"}, 4) })
 	require.NoError(t, err)
 	require.Len(t, events, 2)
 	assert.Equal(t, []int64{2, 4}, []int64{events[0].Seq, events[1].Seq})

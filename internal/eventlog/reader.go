@@ -14,7 +14,23 @@ import (
 const eventColumns = `seq, stream, version, type, time, actor, data, checksum`
 
 // Reader reads one snapshot. It is valid only inside the call that supplied it.
-type Reader struct {
+type Reader interface {
+	// Head returns the last sequence number that was committed, or 0.
+	Head() (int64, error)
+	// Events returns up to limit events that follow a sequence number, in order.
+	Events(after int64, limit int) ([]Event, error)
+	// Latest returns a stream's last event of each type up to a sequence number, in
+	// order. Its cost does not grow with the stream.
+	Latest(stream string, types []string, upTo int64) ([]Event, error)
+	// Blob returns the blob with a hash.
+	Blob(hash string) (Blob, error)
+	// Get returns the value of a key in a projection table.
+	Get(table, key string) ([]byte, error)
+	// Scan returns the rows of a projection table whose keys have a prefix, in key order.
+	Scan(table, prefix string) ([]Row, error)
+}
+
+type sqlReader struct {
 	ctx context.Context
 	tx  *sql.Tx
 }
@@ -25,20 +41,16 @@ type Row struct {
 	Value []byte
 }
 
-// Head returns the last sequence number that was committed, or 0.
-func (r *Reader) Head() (seq int64, err error) {
+func (r *sqlReader) Head() (seq int64, err error) {
 	err = r.queryRow(`SELECT seq FROM head`, nil, &seq)
 	return seq, err
 }
 
-// Events returns up to limit events that follow a sequence number, in order.
-func (r *Reader) Events(after int64, limit int) ([]Event, error) {
+func (r *sqlReader) Events(after int64, limit int) ([]Event, error) {
 	return collect(r, scanEvent, `SELECT `+eventColumns+` FROM events WHERE seq > $1 ORDER BY seq LIMIT $2`, after, limit)
 }
 
-// Latest returns a stream's last event of each type up to a sequence number, in
-// order. Its cost does not grow with the stream.
-func (r *Reader) Latest(stream string, types []string, upTo int64) ([]Event, error) {
+func (r *sqlReader) Latest(stream string, types []string, upTo int64) ([]Event, error) {
 	var events []Event
 	for _, eventType := range types {
 		last, err := collect(r, scanEvent, `SELECT `+eventColumns+` FROM events
@@ -52,21 +64,18 @@ func (r *Reader) Latest(stream string, types []string, upTo int64) ([]Event, err
 	return events, nil
 }
 
-// Blob returns the blob with a hash.
-func (r *Reader) Blob(hash string) (Blob, error) {
+func (r *sqlReader) Blob(hash string) (Blob, error) {
 	b := Blob{Hash: hash}
 	err := r.queryRow(`SELECT encoding, key_id, data FROM blobs WHERE hash = $1`, []any{hash}, &b.Encoding, &b.KeyID, &b.Data)
 	return b, err
 }
 
-// Get returns the value of a key in a projection table.
-func (r *Reader) Get(table, key string) (value []byte, err error) {
+func (r *sqlReader) Get(table, key string) (value []byte, err error) {
 	err = r.queryRow(`SELECT value FROM projections WHERE name = $1 AND key = $2`, []any{table, key}, &value)
 	return value, err
 }
 
-// Scan returns the rows of a projection table whose keys have a prefix, in key order.
-func (r *Reader) Scan(table, prefix string) ([]Row, error) {
+func (r *sqlReader) Scan(table, prefix string) ([]Row, error) {
 	const afterAnyRune = "\U0010FFFF"
 	scan := func(rows *sql.Rows) (row Row, err error) {
 		err = rows.Scan(&row.Key, &row.Value)
@@ -76,7 +85,7 @@ func (r *Reader) Scan(table, prefix string) ([]Row, error) {
 		table, prefix, prefix+afterAnyRune)
 }
 
-func (r *Reader) queryRow(query string, args []any, into ...any) error {
+func (r *sqlReader) queryRow(query string, args []any, into ...any) error {
 	err := r.tx.QueryRowContext(r.ctx, query, args...).Scan(into...)
 	if errors.Is(err, sql.ErrNoRows) {
 		return ErrNotFound
@@ -84,7 +93,7 @@ func (r *Reader) queryRow(query string, args []any, into ...any) error {
 	return err
 }
 
-func collect[T any](r *Reader, scan func(*sql.Rows) (T, error), query string, args ...any) ([]T, error) {
+func collect[T any](r *sqlReader, scan func(*sql.Rows) (T, error), query string, args ...any) ([]T, error) {
 	rows, err := r.tx.QueryContext(r.ctx, query, args...)
 	if err != nil {
 		return nil, err

@@ -6,14 +6,26 @@ import (
 )
 
 // Tx is one command's view of a write transaction. Reads see its own writes.
-type Tx struct {
+type Tx interface {
 	Reader
+	// Append adds an event and returns it with its sequence number.
+	Append(Event) (Event, error)
+	// PutBlob stores a blob, unless one with its hash exists.
+	PutBlob(Blob) error
+	// Put sets a key in a projection table.
+	Put(table, key string, value []byte) error
+	// Delete removes a key from a projection table, if it is there.
+	Delete(table, key string) error
+}
+
+type sqlTx struct {
+	sqlReader
 	head int64
 }
 
 // isolate runs a command so that its failure undoes only its own writes. It
 // returns an error if the whole transaction is lost.
-func (t *Tx) isolate(c *command) error {
+func (t *sqlTx) isolate(c *command) error {
 	if err := t.exec(`SAVEPOINT command`); err != nil {
 		return err
 	}
@@ -27,8 +39,7 @@ func (t *Tx) isolate(c *command) error {
 	return t.exec(`RELEASE command`)
 }
 
-// Append adds an event and returns it with its sequence number.
-func (t *Tx) Append(e Event) (Event, error) {
+func (t *sqlTx) Append(e Event) (Event, error) {
 	e.Seq = t.head + 1
 	result, err := t.tx.ExecContext(t.ctx, `INSERT INTO events (`+eventColumns+`) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
 		ON CONFLICT (stream, version) DO NOTHING`, e.Seq, e.Stream, e.Version, e.Type, e.Time.UnixNano(), e.Actor, e.Data, e.checksum())
@@ -46,24 +57,21 @@ func (t *Tx) Append(e Event) (Event, error) {
 	return e, nil
 }
 
-// PutBlob stores a blob, unless one with its hash exists.
-func (t *Tx) PutBlob(b Blob) error {
+func (t *sqlTx) PutBlob(b Blob) error {
 	return t.exec(`INSERT INTO blobs (hash, encoding, key_id, data) VALUES ($1, $2, $3, $4) ON CONFLICT (hash) DO NOTHING`,
 		b.Hash, b.Encoding, b.KeyID, b.Data)
 }
 
-// Put sets a key in a projection table.
-func (t *Tx) Put(table, key string, value []byte) error {
+func (t *sqlTx) Put(table, key string, value []byte) error {
 	return t.exec(`INSERT INTO projections (name, key, value) VALUES ($1, $2, $3)
 		ON CONFLICT (name, key) DO UPDATE SET value = excluded.value`, table, key, value)
 }
 
-// Delete removes a key from a projection table, if it is there.
-func (t *Tx) Delete(table, key string) error {
+func (t *sqlTx) Delete(table, key string) error {
 	return t.exec(`DELETE FROM projections WHERE name = $1 AND key = $2`, table, key)
 }
 
-func (t *Tx) exec(query string, args ...any) error {
+func (t *sqlTx) exec(query string, args ...any) error {
 	_, err := t.tx.ExecContext(t.ctx, query, args...)
 	return err
 }

@@ -7,8 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-
-	"github.com/spokewire/spokewire/internal/eventlog"
 )
 
 // DefaultSource is the source ID of a new hub that is given none.
@@ -20,7 +18,7 @@ var ErrWrongKey = errors.New("the key does not belong to this event log")
 // Open takes charge of a log. The first event fixes the hub's key and source ID,
 // since every digest and resource ID derives from them. An empty source means
 // the one that the log has.
-func Open(ctx context.Context, log *eventlog.Log, key []byte, source string) (*Store, error) {
+func Open(ctx context.Context, log Log, key []byte, source string) (*Store, error) {
 	s := &Store{log: log, key: key}
 	identity, err := write(ctx, s, Request{Actor: "hub"}, func(tx *Tx) (hubIdentity, error) {
 		identity := hubIdentity{Source: cmp.Or(source, DefaultSource), KeyID: s.key.id()}

@@ -23,9 +23,16 @@ const (
 	dueTable       = "due"        // CLUSTER/NAME -> Due
 )
 
+// Log is what a store needs of an [eventlog.Log].
+type Log interface {
+	View(context.Context, func(eventlog.Reader) error) error
+	Update(context.Context, func(eventlog.Tx) error) error
+	Changed() <-chan struct{}
+}
+
 // Store is the state of one hub.
 type Store struct {
-	log    *eventlog.Log
+	log    Log
 	key    hashKey
 	source string
 }
@@ -39,7 +46,7 @@ type Request struct {
 // Tx is a write transaction, for changes that are decided outside this package.
 type Tx struct {
 	view
-	log   *eventlog.Tx
+	log   eventlog.Tx
 	actor string
 	now   time.Time
 }
@@ -47,7 +54,7 @@ type Tx struct {
 // view reads projections and blobs from one snapshot.
 type view struct {
 	*Store
-	reader *eventlog.Reader
+	reader eventlog.Reader
 }
 
 // Source returns the hub's source ID.
@@ -64,8 +71,8 @@ func (s *Store) Head(ctx context.Context) (int64, error) {
 // Transact runs change in one transaction.
 func (s *Store) Transact(ctx context.Context, r Request, change func(*Tx) error) error {
 	errDryRun := errors.New("dry run")
-	err := s.log.Update(ctx, func(tx *eventlog.Tx) error {
-		err := change(&Tx{view: view{s, &tx.Reader}, log: tx, actor: r.Actor, now: time.Now().UTC()})
+	err := s.log.Update(ctx, func(tx eventlog.Tx) error {
+		err := change(&Tx{view: view{s, tx}, log: tx, actor: r.Actor, now: time.Now().UTC()})
 		if err == nil && r.DryRun {
 			return errDryRun
 		}
@@ -78,7 +85,7 @@ func (s *Store) Transact(ctx context.Context, r Request, change func(*Tx) error)
 }
 
 func read[T any](ctx context.Context, s *Store, get func(view) (T, error)) (result T, err error) {
-	err = s.log.View(ctx, func(r *eventlog.Reader) (err error) {
+	err = s.log.View(ctx, func(r eventlog.Reader) (err error) {
 		result, err = get(view{s, r})
 		return err
 	})

@@ -71,7 +71,7 @@ func (s Store) Due(name string) int32 {
 // Events returns the whole log.
 func (s Store) Events() (events []eventlog.Event) {
 	s.tb.Helper()
-	require.NoError(s.tb, s.Log.View(s.tb.Context(), func(r *eventlog.Reader) (err error) {
+	require.NoError(s.tb, s.Log.View(s.tb.Context(), func(r eventlog.Reader) (err error) {
 		events, err = r.Events(0, 1<<20)
 		return err
 	}))
