@@ -44,6 +44,10 @@ type Subscription struct {
 	// OnConnect, if set, is called each time the subscription is in place.
 	// Anything may have been missed before that. It must not block.
 	OnConnect func()
+	// Will, if set, is called before each attempt to connect. Its event is published when
+	// that connection ends: by the transport at a clean stop, and otherwise by a broker
+	// that has wills. An empty topic means none. It must not block.
+	Will func() (topic string, e event.Event)
 }
 
 // Message is an event as it arrived.

@@ -6,8 +6,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
 	workv1 "open-cluster-management.io/api/work/v1"
-
-	"github.com/spokewire/spokewire/pkg/transport"
 )
 
 // GroupVersion is the API group and version of these types.
@@ -23,23 +21,6 @@ type Cluster struct {
 	// Spec and Status have no fields. They are accepted because tools write them.
 	Spec   struct{} `json:"spec"`
 	Status struct{} `json:"status"`
-}
-
-// CredentialsRequest asks for what a cluster's agent needs to reach the broker.
-type CredentialsRequest struct {
-	// CertificateRequest is PEM. Only its public key is used.
-	CertificateRequest []byte `json:"certificateRequest"`
-}
-
-// Credentials is the answer to a CredentialsRequest.
-type Credentials struct {
-	BrokerHost string           `json:"brokerHost"`
-	Topics     transport.Topics `json:"topics"`
-	// BrokerCA and Certificate are PEM. Each is absent where the broker has no use for it.
-	BrokerCA    []byte `json:"brokerCA,omitempty"`
-	Certificate []byte `json:"certificate,omitempty"`
-	// External means that the broker is not the hub's own, and decides for itself whom it lets in.
-	External bool `json:"external,omitempty"`
 }
 
 // List is a list of objects, as of one resource version.
