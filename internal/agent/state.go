@@ -3,20 +3,18 @@ package agent
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
+	"sync"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
-	bolterrors "go.etcd.io/bbolt/errors"
 
 	"github.com/spokewire/spokewire/pkg/bundle"
 )
 
 // stateFormat covers the buckets and their JSON. A change needs a migration from every released version.
-const stateFormat = 1
+const stateFormat = 2
 
 const (
 	stateFile   = "agent.db"
@@ -38,6 +36,7 @@ const (
 	clusterKey  = "cluster"
 	hubKey      = "hub"
 	sequenceKey = "sequence" // No sequence ID above this one has been used.
+	tallyKey    = "tally"    // The sum of the other values' checksums, which shows that none is missing.
 )
 
 // key identifies a bundle. A source is a URI reference, and so has no NUL.
@@ -48,125 +47,180 @@ func keyOf(source, id string) key { return key(source + "\x00" + id) }
 func headerKey(h bundle.Header) key { return keyOf(h.Source, h.ID) }
 
 // state is the agent's durable memory.
-type state struct{ db *bolt.DB }
+type state struct {
+	db       *bolt.DB
+	file     *os.File // The one that db has open.
+	pageSize int64
+	// setAside says why the last file was set aside, and where it is. It is nil if none was.
+	setAside error
+
+	// damaged is closed once damage is found. Every later transaction then fails with it.
+	damaged    chan struct{}
+	damage     error
+	damageOnce sync.Once
+}
 
 // stateTx writes only what differs, and so commits only then, to spare flash.
 type stateTx struct {
+	state *state
 	tx    *bolt.Tx
 	dirty bool
+	// added is what the transaction adds to the tally, modulo 2^64.
+	added uint64
 }
 
-// openState also returns the hub address that the state was first used with.
-func openState(dir, cluster, hub string) (_ *state, firstHub string, err error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, "", fmt.Errorf("--state-dir: %w", err)
-	}
-	path := filepath.Join(dir, stateFile)
-	db, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: lockTimeout})
-	if errors.Is(err, bolterrors.ErrTimeout) {
-		return nil, "", fmt.Errorf("another agent is using %s; stop it, or choose another --state-dir", dir)
-	} else if err != nil {
-		return nil, "", fmt.Errorf("open %s: %w", path, err)
-	}
-
-	s := &state{db}
-	err = s.update(func(tx *stateTx) error {
-		format, err := settle(tx, formatKey, stateFormat)
-		if err == nil && format > stateFormat {
-			return fmt.Errorf("format %d is newer than this agent reads (%d); upgrade the agent", format, stateFormat)
-		}
-		owner, clusterErr := settle(tx, clusterKey, cluster)
-		if clusterErr == nil && owner != cluster {
-			return fmt.Errorf("it holds the bundles of cluster %q, not %q; choose another --state-dir", owner, cluster)
-		}
-		var hubErr error
-		firstHub, hubErr = settle(tx, hubKey, hub)
-		return errors.Join(err, clusterErr, hubErr)
-	})
-	if err != nil {
-		return nil, "", errors.Join(fmt.Errorf("open %s: %w", path, err), db.Close())
-	}
-	return s, firstHub, nil
-}
-
-// settle returns a setting, which is the given value unless one was stored before.
-func settle[T any](tx *stateTx, name key, value T) (T, error) {
-	if found, err := tx.get(metaBucket, name, &value); found || err != nil {
-		return value, err
-	}
-	return value, tx.put(metaBucket, name, value)
-}
-
-func (s *state) view(read func(*stateTx) error) error {
-	return s.db.View(func(tx *bolt.Tx) error { return read(&stateTx{tx: tx}) })
-}
+func (s *state) view(read func(*stateTx) error) error { return s.transact(false, read) }
 
 func (s *state) update(write func(*stateTx) error) error {
-	boltTx, err := s.db.Begin(true)
+	return s.transact(true, func(t *stateTx) error {
+		if err := write(t); err != nil || !t.dirty {
+			return err
+		}
+		var tally uint64
+		if _, err := t.get(metaBucket, tallyKey, &tally); err != nil {
+			return err
+		}
+		if err := t.put(metaBucket, tallyKey, tally+t.added); err != nil {
+			return err
+		}
+		return explainFull(s.guard(t.tx.Commit), s.file.Name())
+	})
+}
+
+func (s *state) transact(writable bool, run func(*stateTx) error) error {
+	t := &stateTx{state: s}
+	err := s.guard(func() (err error) {
+		if err = s.checkHead(); err == nil {
+			t.tx, err = s.db.Begin(writable)
+		}
+		return err
+	})
 	if err != nil {
 		return err
 	}
-	defer func() { _ = boltTx.Rollback() }()
-	tx := &stateTx{tx: boltTx}
-	if err := write(tx); err != nil || !tx.dirty {
+	defer func() { _ = t.tx.Rollback() }()
+	if err := run(t); err != nil {
 		return err
 	}
-	return boltTx.Commit()
+	return s.knownDamage() // Even if run chose to ignore it.
 }
 
-func (t *stateTx) raw(bucket string, k key) []byte {
-	if b := t.tx.Bucket([]byte(bucket)); b != nil {
-		return b.Get([]byte(k))
-	}
-	return nil
+// read passes a value's JSON, which is nil if there is none, and its share of the tally.
+func (t *stateTx) read(bucket string, k key, use func(data []byte, sum uint32) error) error {
+	return t.state.guard(func() error {
+		b := t.tx.Bucket([]byte(bucket))
+		if b == nil {
+			return use(nil, 0)
+		}
+		if stored := b.Get([]byte(k)); stored != nil {
+			data, sum, err := unseal(bucket, k, stored)
+			if err != nil {
+				return err
+			}
+			return use(data, sum)
+		}
+		// A search that a damaged key has misled ends next to that key.
+		cursor := b.Cursor()
+		after, afterValue := cursor.Seek([]byte(k))
+		before, beforeValue := cursor.Prev()
+		for _, near := range [][2][]byte{{after, afterValue}, {before, beforeValue}} {
+			if _, _, err := unseal(bucket, key(near[0]), near[1]); near[0] != nil && err != nil {
+				return err
+			}
+		}
+		return use(nil, 0)
+	})
 }
 
 func (t *stateTx) get(bucket string, k key, into any) (found bool, _ error) {
-	data := t.raw(bucket, k)
-	if data == nil {
-		return false, nil
-	}
-	if err := json.Unmarshal(data, into); err != nil {
-		return false, fmt.Errorf("state: %s %q: %w", bucket, k, err)
-	}
-	return true, nil
+	err := t.read(bucket, k, func(data []byte, _ uint32) error {
+		if data == nil {
+			return nil
+		}
+		if err := json.Unmarshal(data, into); err != nil {
+			return fmt.Errorf("state: %s %q: %w", bucket, k, err)
+		}
+		found = true
+		return nil
+	})
+	return found, err
 }
 
 func (t *stateTx) put(bucket string, k key, value any) error {
 	data, err := json.Marshal(value)
-	if err != nil || bytes.Equal(data, t.raw(bucket, k)) {
+	if err != nil {
 		return err
 	}
+	return t.read(bucket, k, func(old []byte, oldSum uint32) error {
+		if bytes.Equal(data, old) {
+			return nil
+		}
+		return t.write(bucket, k, data, oldSum)
+	})
+}
+
+// write replaces a value whose share of the tally was oldSum.
+func (t *stateTx) write(bucket string, k key, data []byte, oldSum uint32) error {
 	b, err := t.tx.CreateBucketIfNotExists([]byte(bucket))
 	if err != nil {
 		return err
 	}
+	stored, sum := seal(bucket, k, data)
+	if err := b.Put([]byte(k), stored); err != nil {
+		return err
+	}
 	t.dirty = true
-	return b.Put([]byte(k), data)
+	t.added += uint64(sum) - uint64(oldSum)
+	return nil
 }
 
 func (t *stateTx) delete(bucket string, k key) error {
-	if t.raw(bucket, k) == nil {
+	return t.read(bucket, k, func(old []byte, oldSum uint32) error {
+		if old == nil {
+			return nil
+		}
+		if err := t.tx.Bucket([]byte(bucket)).Delete([]byte(k)); err != nil {
+			return err
+		}
+		t.dirty = true
+		t.added -= uint64(oldSum)
 		return nil
-	}
-	t.dirty = true
-	return t.tx.Bucket([]byte(bucket)).Delete([]byte(k))
+	})
 }
 
-// each visits every value in a bucket.
-func each[T any](s *state, bucket string, visit func(T)) error {
-	return s.view(func(t *stateTx) error {
+func (t *stateTx) keys(bucket string) (keys []key, _ error) {
+	err := t.state.guard(func() error {
 		b := t.tx.Bucket([]byte(bucket))
 		if b == nil {
 			return nil
 		}
 		return b.ForEach(func(k, _ []byte) error {
-			var value T
-			_, err := t.get(bucket, key(k), &value)
-			if err == nil {
-				visit(value)
+			if len(k) > bolt.MaxKeySize || len(keys) > 0 && key(k) <= keys[len(keys)-1] {
+				return damagef("the keys of %s are out of order", bucket)
 			}
-			return err
+			keys = append(keys, key(k))
+			return nil
 		})
+	})
+	return keys, err
+}
+
+// each visits every value in a bucket.
+func each[T any](s *state, bucket string, visit func(T)) error {
+	return s.view(func(t *stateTx) error {
+		keys, err := t.keys(bucket)
+		if err != nil {
+			return err
+		}
+		for _, k := range keys {
+			var value T
+			if found, err := t.get(bucket, k, &value); err != nil {
+				return err
+			} else if !found {
+				return s.guard(func() error { return damagef("%s %.80q is out of place", bucket, k) })
+			}
+			visit(value)
+		}
+		return nil
 	})
 }
