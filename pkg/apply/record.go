@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -27,6 +28,7 @@ const (
 	sourceAnnotation  = "spokewire.io/source"
 	idAnnotation      = "spokewire.io/resource-id"
 	versionAnnotation = "spokewire.io/version"
+	clusterAnnotation = "spokewire.io/cluster"
 
 	sourceLabel = "cloudevents.open-cluster-management.io/originalsource"
 )
@@ -67,11 +69,15 @@ func (e *Engine) readRecord(ctx context.Context, h bundle.Header) (*record, erro
 	return r, err
 }
 
-// findRecord returns nil if the bundle has no record.
+// findRecord returns nil if the bundle has no record. Another source may take over one of a
+// stock agent's by applying a bundle of its name, but not delete it.
 func (e *Engine) findRecord(ctx context.Context, h bundle.Header) (*record, error) {
 	r, err := e.readRecord(ctx, h)
 	if err != nil || r.UID == "" || r.claimedByOther(h) {
 		return nil, err
+	}
+	if _, claimed := r.Annotations[idAnnotation]; !claimed && cmp.Or(r.Labels[sourceLabel], h.Source) != h.Source {
+		return nil, nil
 	}
 	return r, nil
 }
@@ -90,6 +96,10 @@ func (e *Engine) claimRecord(ctx context.Context, h bundle.Header) (*record, err
 	metav1.SetMetaDataAnnotation(&r.ObjectMeta, sourceAnnotation, h.Source)
 	metav1.SetMetaDataAnnotation(&r.ObjectMeta, idAnnotation, h.ID)
 	metav1.SetMetaDataAnnotation(&r.ObjectMeta, versionAnnotation, strconv.Itoa(int(h.Version)))
+	metav1.SetMetaDataAnnotation(&r.ObjectMeta, clusterAnnotation, h.Cluster)
+	if delete(r.Annotations, bundle.DigestAnnotation); h.Digest() != "" {
+		r.Annotations[bundle.DigestAnnotation] = h.Digest()
+	}
 	switch {
 	case r.UID == "":
 		return r, e.createRecord(ctx, r, h)

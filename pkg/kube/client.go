@@ -19,6 +19,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 )
@@ -75,6 +76,17 @@ func (c *Client) As(user string) (*Client, error) {
 	config := rest.CopyConfig(c.config)
 	config.Impersonate = rest.ImpersonationConfig{UserName: user}
 	return NewClient(config)
+}
+
+// ServerVersion returns the version of Kubernetes, such as "v1.34.3".
+func (c *Client) ServerVersion(ctx context.Context) (string, error) {
+	body, err := c.rest.Get().AbsPath("/version").Timeout(discoveryTimeout).DoRaw(ctx)
+	if err != nil {
+		return "", err
+	}
+	var info version.Info
+	err = json.Unmarshal(body, &info)
+	return info.GitVersion, err
 }
 
 // For returns the client for an object's resource and namespace.
