@@ -14,7 +14,7 @@ import (
 
 // formatVersion covers the tables and the events in them. A change needs a
 // migration from every released version.
-const formatVersion = 1
+const formatVersion = 2
 
 const maxReaders = 8
 
@@ -107,5 +107,12 @@ func prepareSQLite(ctx context.Context, db *sql.DB) error {
 	if version > formatVersion {
 		return fmt.Errorf("format %d is newer than this hub reads (%d); upgrade the hub", version, formatVersion)
 	}
-	return nil
+	if version == formatVersion {
+		return nil
+	}
+	// Format 2 has the same tables and more types of event, which an older hub must not meet.
+	if _, err := tx.ExecContext(ctx, `UPDATE format SET version = $1`, formatVersion); err != nil {
+		return err
+	}
+	return tx.Commit()
 }

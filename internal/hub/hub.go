@@ -1,4 +1,4 @@
-// Package hub joins the parts of a hub: the store, its API, the broker, delivery, ingest and expiry.
+// Package hub joins the parts of a hub: the store, its API, the broker, the exchange with agents, and expiry.
 package hub
 
 import (
@@ -7,16 +7,18 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"net"
+	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/spokewire/spokewire/internal/hub/api"
-	"github.com/spokewire/spokewire/internal/hub/delivery"
+	"github.com/spokewire/spokewire/internal/hub/exchange"
 	"github.com/spokewire/spokewire/internal/hub/expiry"
-	"github.com/spokewire/spokewire/internal/hub/ingest"
+	"github.com/spokewire/spokewire/internal/hub/presence"
 	"github.com/spokewire/spokewire/internal/process"
 	"github.com/spokewire/spokewire/pkg/transport"
 )
@@ -65,33 +67,28 @@ func Run(ctx context.Context, config Config) (err error) {
 
 type hub struct {
 	Config
-	data    *dataDir
-	link    *link
-	metrics *prometheus.Registry
+	data     *dataDir
+	link     *link
+	metrics  *prometheus.Registry
+	presence *presence.Tracker
 }
 
 func (h *hub) run(ctx context.Context, listener net.Listener, address string) error {
+	connected := make(chan struct{})
+	h.data.store.OnClusterDeleted(h.link.disconnect)
+	x, err := exchange.New(ctx, exchange.Config{
+		Store: h.data.store, Transport: h.link.client, Topics: h.link.topics, OnConnect: sync.OnceFunc(func() { close(connected) }),
+		Jitter: rand.Float64, Logger: h.Logger, Metrics: h.metrics,
+	})
+	if err != nil {
+		return err
+	}
+	h.presence = x.Presence
+
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() error { return h.link.runBroker(ctx) })
-
-	out := delivery.New(delivery.Config{
-		Store: h.data.store, Transport: h.link.client, Topics: h.link.topics, Logger: h.Logger, Metrics: h.metrics,
-	})
-	in := ingest.New(ingest.Config{Store: h.data.store, OnResync: out.Resync, Logger: h.Logger, Metrics: h.metrics})
-	g.Go(func() error { return out.Run(ctx) })
-	g.Go(func() error { return in.Run(ctx) })
+	g.Go(func() error { return x.Run(ctx) })
 	g.Go(func() error { return expiry.Run(ctx, h.data.store, h.Logger) })
-
-	connected := make(chan struct{}, 1)
-	g.Go(func() error {
-		return h.link.client.Run(ctx, transport.Subscription{Filters: h.link.filters(), OnMessage: in.Receive, OnConnect: func() {
-			out.ResyncAll()
-			select {
-			case connected <- struct{}{}:
-			default:
-			}
-		}})
-	})
 	g.Go(func() error {
 		// An external broker may be down for long, and the API must work without it.
 		if h.BrokerConfig == "" {
@@ -122,7 +119,7 @@ func (h *hub) serveAPI(ctx context.Context, listener net.Listener, address strin
 		return nil
 	})
 	mux.Handle("/", api.NewHandler(api.Config{
-		Store: h.data.store, Enrol: h.enrol, OnClusterDeleted: h.link.disconnect,
+		Store: h.data.store, Enrol: h.enrol, LastSeen: h.presence.LastSeen,
 		Stopping: ctx.Done(), Logger: h.Logger, Metrics: h.metrics,
 	}))
 

@@ -14,15 +14,6 @@ var GroupVersion = schema.GroupVersion{Group: "spokewire.io", Version: "v1alpha1
 // BundleKind is OCM's ManifestWork, which the hub serves beside these types.
 var BundleKind = schema.GroupVersionKind{Group: workv1.GroupName, Version: "v1", Kind: "ManifestWork"}
 
-// Cluster is a spoke that the hub knows. Its name is the namespace of its bundles.
-type Cluster struct {
-	metav1.TypeMeta   `json:",inline"`
-	metav1.ObjectMeta `json:"metadata"`
-	// Spec and Status have no fields. They are accepted because tools write them.
-	Spec   struct{} `json:"spec"`
-	Status struct{} `json:"status"`
-}
-
 // List is a list of objects, as of one resource version.
 type List[T any] struct {
 	metav1.TypeMeta `json:",inline"`

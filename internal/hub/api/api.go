@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"net/http"
 	"strconv"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
@@ -28,8 +29,8 @@ type Config struct {
 	Store *store.Store
 	// Enrol returns what the agent of a cluster needs to reach the broker.
 	Enrol func(*v1alpha1.Cluster, v1alpha1.CredentialsRequest) (v1alpha1.Credentials, error)
-	// OnClusterDeleted is called once a cluster's deletion is durable.
-	OnClusterDeleted func(name string)
+	// LastSeen returns when a cluster's agent was last heard, which the store knows only as of the last change.
+	LastSeen func(cluster string) time.Time
 	// Stopping is closed when the hub shuts down, and ends every watch.
 	Stopping <-chan struct{}
 	Logger   *slog.Logger
@@ -55,6 +56,7 @@ func NewHandler(config Config) http.Handler {
 	}
 	s.routeDiscovery(mux, resources)
 	mux.Handle("POST /apis/"+v1alpha1.GroupVersion.String()+"/clusters/{name}/credentials", s.handle(s.issueCredentials))
+	mux.Handle("POST /apis/"+v1alpha1.BundleKind.GroupVersion().String()+"/namespaces/{namespace}/manifestworks/{name}/overrule", s.handle(s.overrule))
 	mux.Handle("/", s.handle(func(c call) error {
 		return failure(http.StatusNotFound, metav1.StatusReasonNotFound, "the hub does not serve "+strconv.Quote(c.URL.Path))
 	}))

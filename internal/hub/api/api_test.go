@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -45,7 +46,7 @@ func start(t *testing.T) hub {
 	t.Helper()
 	h := hub{Store: storetest.New(t), t: t, authority: testenv.Authority(t)}
 	server := httptest.NewUnstartedServer(api.NewHandler(api.Config{
-		Store: h.Store.Store, OnClusterDeleted: func(string) {}, Stopping: t.Context().Done(), Logger: testenv.Logger(t),
+		Store: h.Store.Store, LastSeen: func(string) time.Time { return time.Time{} }, Stopping: t.Context().Done(), Logger: testenv.Logger(t),
 	}))
 	var err error
 	server.TLS, err = h.authority.ServerTLS([]string{"127.0.0.1"}, tls.VerifyClientCertIfGiven)

@@ -36,7 +36,9 @@ type resource struct {
 	warnings       func(object) []string
 	get            func(ctx context.Context, namespace, name string) (object, error)
 	create, update writeFunc
-	delete         func(ctx context.Context, r store.Request, namespace, name string, p store.Preconditions) (object, error)
+	delete         func(c call, r store.Request, p store.Preconditions) (object, error)
+	// refresh adds soft state to an object that is read.
+	refresh func(metav1.Object)
 }
 
 func writing[T object](command func(context.Context, store.Request, T) (T, error)) writeFunc {
@@ -56,9 +58,10 @@ func (s *server) bundles() resource {
 		get: func(ctx context.Context, cluster, name string) (object, error) {
 			return s.Store.GetBundle(ctx, cluster, name)
 		},
-		delete: func(ctx context.Context, r store.Request, cluster, name string, p store.Preconditions) (object, error) {
-			return s.Store.DeleteBundle(ctx, r, cluster, name, p)
+		delete: func(c call, r store.Request, p store.Preconditions) (object, error) {
+			return s.Store.DeleteBundle(c.Context(), r, c.PathValue("namespace"), c.PathValue("name"), p)
 		},
+		refresh: func(metav1.Object) {},
 	}
 }
 
@@ -70,12 +73,13 @@ func (s *server) clusters() resource {
 		create:   writing(s.Store.CreateCluster),
 		update:   writing(s.Store.UpdateCluster),
 		get:      func(ctx context.Context, _, name string) (object, error) { return s.Store.GetCluster(ctx, name) },
-		delete: func(ctx context.Context, r store.Request, _, name string, p store.Preconditions) (object, error) {
-			deleted, err := s.Store.DeleteCluster(ctx, r, name, p)
-			if err == nil && !r.DryRun {
-				s.OnClusterDeleted(name)
+		delete: func(c call, r store.Request, p store.Preconditions) (object, error) {
+			return s.Store.DeleteCluster(c.Context(), r, c.PathValue("name"), v1alpha1.Removal(c.URL.Query().Get(v1alpha1.RemovalParameter)), p)
+		},
+		refresh: func(o metav1.Object) {
+			if seen := s.LastSeen(o.GetName()); !seen.IsZero() {
+				o.(*v1alpha1.Cluster).Status.LastSeen = new(metav1.NewTime(seen))
 			}
-			return deleted, err
 		},
 	}
 }

@@ -48,6 +48,7 @@ func (s *server) get(c call, r resource) error {
 	if err != nil {
 		return err
 	}
+	r.refresh(o)
 	return c.reply(http.StatusOK, o)
 }
 
@@ -63,6 +64,9 @@ func (s *server) list(c call, r resource) error {
 	items, head, err := s.Store.List(c.Context(), query)
 	if err != nil {
 		return err
+	}
+	for _, o := range items {
+		r.refresh(o)
 	}
 	version := strconv.FormatInt(head, 10)
 	if options.ResourceVersionMatch == metav1.ResourceVersionMatchExact && options.ResourceVersion != version {
@@ -134,12 +138,30 @@ func (s *server) delete(c call, r resource) error {
 	if err != nil {
 		return err
 	}
-	deleted, err := r.delete(c.Context(), request, c.PathValue("namespace"), c.PathValue("name"), ptr.Deref(options.Preconditions, store.Preconditions{}))
+	deleted, err := r.delete(c, request, ptr.Deref(options.Preconditions, store.Preconditions{}))
 	if err != nil {
 		return err
 	}
 	s.logChange(c, r, request, deleted)
 	return c.reply(http.StatusOK, deleted)
+}
+
+// overrule takes preconditions for its body.
+func (s *server) overrule(c call) error {
+	var preconditions store.Preconditions
+	if err := c.decode(&preconditions); err != nil {
+		return err
+	}
+	request, err := c.storeRequest(nil)
+	if err != nil {
+		return err
+	}
+	work, err := s.Store.Overrule(c.Context(), request, c.PathValue("namespace"), c.PathValue("name"), preconditions)
+	if err != nil {
+		return err
+	}
+	s.logChange(c, s.bundles(), request, work)
+	return c.reply(http.StatusOK, work)
 }
 
 // cascades is false for any way to ask that objects be kept, which must not be ignored.

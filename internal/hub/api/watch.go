@@ -78,7 +78,8 @@ func (s *server) watchStart(ctx context.Context, r resource, options metav1.List
 	case from == 0:
 		return nil, head, nil
 	default:
-		return nil, from, nil
+		changes, err := s.Store.SharedChanges(ctx, query, from)
+		return changes, from, err
 	}
 
 	objects, head, err := s.Store.List(ctx, query)

@@ -15,48 +15,40 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
-	"golang.org/x/sync/errgroup"
-	"k8s.io/client-go/util/workqueue"
 
+	"github.com/spokewire/spokewire/internal/hub/downlink"
 	"github.com/spokewire/spokewire/internal/hub/store"
 	"github.com/spokewire/spokewire/pkg/transport"
 )
 
-const senders = 16
-
 // Config is what a Delivery needs.
 type Config struct {
-	Store     *store.Store
-	Transport transport.Transport
-	Topics    transport.Topics
-	Logger    *slog.Logger
-	Metrics   prometheus.Registerer
+	Store    *store.Store
+	Downlink downlink.Downlink
+	// LinkOf says what is known of a cluster's agent. One that is offline is sent nothing until Restart.
+	LinkOf func(cluster string) store.Link
+	// OnRepeat is called when a spec is sent again to an agent that may not answer that, as OCM's does not.
+	OnRepeat func(cluster, id string)
+	// Jitter returns a number in [0, 1).
+	Jitter  func() float64
+	Logger  *slog.Logger
+	Metrics prometheus.Registerer
 }
 
 // Delivery is the path from the store to agents.
 type Delivery struct {
 	Config
 	specsSent *prometheus.CounterVec
-	// wake has an item when there is something in toResync or reconnected.
-	wake chan struct{}
+	// clusters has those that may have something to send.
+	clusters *downlink.Queue[string]
 
-	mu          sync.Mutex
-	schedules   map[string]*schedule // Only for clusters with something due.
-	toResync    map[string]bool
-	reconnected bool
+	mu        sync.Mutex
+	schedules map[string]*schedule // Only for clusters with something due.
 }
 
-// task is work for one cluster: its due specs, or a request for its statuses.
-type task struct {
-	cluster   string
-	askStatus bool
-}
-
-type taskQueue = workqueue.TypedDelayingInterface[task]
-
-// New returns a Delivery that sends nothing until Run.
+// New returns a Delivery that sends nothing until Run, which must follow.
 func New(config Config) *Delivery {
-	d := &Delivery{Config: config, wake: make(chan struct{}, 1), schedules: map[string]*schedule{}, toResync: map[string]bool{}}
+	d := &Delivery{Config: config, clusters: downlink.NewQueue[string](), schedules: map[string]*schedule{}}
 	metrics := promauto.With(config.Metrics)
 	d.specsSent = metrics.NewCounterVec(prometheus.CounterOpts{
 		Name: "spokewire_hub_specs_sent_total", Help: "Attempts to send a spec, by result.",
@@ -67,75 +59,64 @@ func New(config Config) *Delivery {
 	return d
 }
 
-// Resync is for a cluster whose agent has just connected: what is due goes out at
-// once, and the agent is asked for the statuses that the hub has missed.
-func (d *Delivery) Resync(cluster string) { d.signal(func() { d.toResync[cluster] = true }) }
-
-// ResyncAll is for when the hub itself has just connected.
-func (d *Delivery) ResyncAll() { d.signal(func() { d.reconnected = true }) }
-
-func (d *Delivery) signal(note func()) {
+// Restart is for a cluster whose agent has just connected: what is due goes out at once.
+func (d *Delivery) Restart(cluster string) {
 	d.mu.Lock()
-	note()
-	d.mu.Unlock()
-	select {
-	case d.wake <- struct{}{}:
-	default:
+	defer d.mu.Unlock()
+	if s := d.schedules[cluster]; s != nil {
+		s.restart(time.Now())
+		d.clusters.Add(cluster)
+	}
+}
+
+// Answered is for any status of a bundle.
+func (d *Delivery) Answered(cluster, name string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if s := d.schedules[cluster]; s != nil && s.answered(name, time.Now()) {
+		d.clusters.Add(cluster)
 	}
 }
 
 // Run delivers until ctx ends. It fails only if the store cannot be read.
 func (d *Delivery) Run(ctx context.Context) error {
-	tasks := workqueue.NewTypedDelayingQueue[task]()
-	g, groupCtx := errgroup.WithContext(ctx)
-	g.Go(func() error {
-		defer tasks.ShutDown()
-		return d.follow(groupCtx, tasks)
-	})
-	for range senders {
-		g.Go(func() error {
-			for d.runTask(groupCtx, tasks) {
+	followCtx, stop := context.WithCancel(ctx)
+	var sending sync.WaitGroup
+	defer sending.Wait()
+	defer stop()
+	sending.Go(func() {
+		d.clusters.Work(followCtx, func(cluster string) {
+			// While the hub is offline nothing is scheduled; its next connect starts everything again.
+			if err := d.sendNext(followCtx, cluster); err != nil && followCtx.Err() == nil && !errors.Is(err, transport.ErrOffline) {
+				d.Logger.Error("cannot send to a cluster", "cluster", cluster, "error", err)
 			}
-			return nil
 		})
-	}
-	if err := g.Wait(); ctx.Err() == nil {
+	})
+	if err := d.follow(ctx); ctx.Err() == nil {
 		return fmt.Errorf("delivery: %w", err)
 	}
 	return nil
 }
 
 // follow keeps the schedules in step with the log.
-func (d *Delivery) follow(ctx context.Context, tasks taskQueue) error {
+func (d *Delivery) follow(ctx context.Context) error {
 	due, cursor, err := d.Store.AllDue(ctx)
-	if err != nil {
-		return err
-	}
-	d.plan(due, tasks)
-	for {
-		changed := d.Store.Changed()
-		due, next, err := d.Store.DueSince(ctx, cursor)
-		if err != nil {
-			return err
-		}
-		d.plan(due, tasks)
-		if err := d.planResyncs(ctx, tasks); err != nil {
-			return err
-		}
-		if next != cursor {
-			cursor = next
+	for err == nil {
+		d.plan(due)
+		changed, before := d.Store.Changed(), cursor
+		if due, cursor, err = d.Store.DueSince(ctx, cursor); err != nil || cursor != before {
 			continue
 		}
 		select {
 		case <-changed:
-		case <-d.wake:
 		case <-ctx.Done():
-			return ctx.Err()
+			err = ctx.Err()
 		}
 	}
+	return err
 }
 
-func (d *Delivery) plan(due []store.Due, tasks taskQueue) {
+func (d *Delivery) plan(due []store.Due) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for _, row := range due {
@@ -147,56 +128,9 @@ func (d *Delivery) plan(due []store.Due, tasks taskQueue) {
 		if s.want(row.Name, row.Version, time.Now()); len(s.entries) == 0 {
 			delete(d.schedules, row.Cluster)
 		} else {
-			tasks.Add(task{cluster: row.Cluster})
+			d.clusters.Add(row.Cluster)
 		}
 	}
-}
-
-func (d *Delivery) planResyncs(ctx context.Context, tasks taskQueue) error {
-	d.mu.Lock()
-	clusters, all := d.toResync, d.reconnected
-	d.toResync, d.reconnected = map[string]bool{}, false
-	d.mu.Unlock()
-	if all {
-		known, _, err := d.Store.List(ctx, store.Query{Kind: store.Clusters})
-		if err != nil {
-			return err
-		}
-		for _, cluster := range known {
-			clusters[cluster.GetName()] = true
-		}
-	}
-
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	for cluster := range clusters {
-		if s := d.schedules[cluster]; s != nil {
-			s.restart(time.Now())
-			tasks.Add(task{cluster: cluster})
-		}
-		tasks.Add(task{cluster: cluster, askStatus: true})
-	}
-	return nil
-}
-
-func (d *Delivery) runTask(ctx context.Context, tasks taskQueue) (more bool) {
-	t, stopped := tasks.Get()
-	if stopped || ctx.Err() != nil {
-		return false
-	}
-	defer tasks.Done(t)
-
-	var err error
-	if t.askStatus {
-		err = d.askForStatuses(ctx, t.cluster)
-	} else {
-		err = d.sendNext(ctx, t, tasks)
-	}
-	// While the hub is offline nothing is scheduled; ResyncAll starts everything again.
-	if err != nil && ctx.Err() == nil && !errors.Is(err, transport.ErrOffline) {
-		d.Logger.Error("cannot send to a cluster", "cluster", t.cluster, "error", err)
-	}
-	return true
 }
 
 func (d *Delivery) undelivered() float64 {

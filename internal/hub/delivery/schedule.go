@@ -10,6 +10,8 @@ const (
 	// twice as long each time. Jitter adds up to half.
 	firstRetry = time.Second
 	maxRetry   = 2 * time.Minute
+	// maxHold is the longest that a new version waits behind one that got no answer.
+	maxHold = 8 * time.Second
 
 	// The window bounds what one cluster may have on its way at once, well below
 	// what a broker queues for a client.
@@ -35,7 +37,11 @@ type entry struct {
 	version int32
 	sendAt  time.Time
 	backoff time.Duration
-	index   int
+	// sends counts those of this version.
+	sends int
+	// silent means that nothing was heard of the bundle since it was last sent, at any version.
+	silent bool
+	index  int
 }
 
 type slot struct {
@@ -47,8 +53,10 @@ func newSchedule() *schedule {
 	return &schedule{entries: map[string]*entry{}, window: map[string]slot{}}
 }
 
-// want sets the version that is due for a bundle, or 0 for none. A new version goes out at once.
+// want sets the version that is due for a bundle, or 0 for none. A new version goes out at once,
+// unless the last got no answer: a link that has stalled would otherwise queue up every edit.
 func (s *schedule) want(name string, version int32, now time.Time) {
+	next := &entry{name: name, version: version, sendAt: now, backoff: firstRetry}
 	if e := s.entries[name]; e != nil {
 		if e.version == version {
 			return
@@ -56,18 +64,35 @@ func (s *schedule) want(name string, version int32, now time.Time) {
 		heap.Remove(&s.byTime, e.index)
 		delete(s.entries, name)
 		delete(s.window, name)
+		if e.silent {
+			next.silent, next.backoff, next.sendAt = true, min(e.backoff, maxHold), now.Add(min(e.sendAt.Sub(now), maxHold))
+		}
 	}
 	if version != 0 {
-		s.entries[name] = &entry{name: name, version: version, sendAt: now, backoff: firstRetry}
-		heap.Push(&s.byTime, s.entries[name])
+		s.entries[name] = next
+		heap.Push(&s.byTime, next)
 	}
+}
+
+// answered notes that what was sent has arrived, or never can. It reports whether that frees a new version.
+func (s *schedule) answered(name string, now time.Time) bool {
+	e := s.entries[name]
+	if e == nil || !e.silent {
+		return false
+	}
+	if e.silent = false; e.sends > 0 {
+		return false
+	}
+	e.sendAt, e.backoff = now, firstRetry
+	heap.Fix(&s.byTime, e.index)
+	return true
 }
 
 // restart sends everything again at once, for when the link has come back.
 func (s *schedule) restart(now time.Time) {
 	clear(s.window)
 	for _, e := range s.byTime { // Equal keys keep the heap valid.
-		e.sendAt, e.backoff = now, firstRetry
+		e.sendAt, e.backoff, e.silent = now, firstRetry, false
 	}
 }
 
@@ -87,11 +112,11 @@ func (s *schedule) next(now time.Time) (name string, version int32, askAgain tim
 	return first.name, first.version, time.Time{}
 }
 
-// sent records an attempt, whether or not the broker took it. Jitter is in [0, 1).
-func (s *schedule) sent(name string, version int32, size int, now time.Time, jitter float64) {
+// sent records an attempt, whether or not the broker took it, and reports whether it is a repeat. Jitter is in [0, 1).
+func (s *schedule) sent(name string, version int32, size int, now time.Time, jitter float64) (repeat bool) {
 	e := s.entries[name]
 	if e == nil || e.version != version {
-		return
+		return false
 	}
 	delete(s.window, name)
 	ahead, _ := s.inWindow(now)
@@ -101,6 +126,8 @@ func (s *schedule) sent(name string, version int32, size int, now time.Time, jit
 	e.sendAt = arrival.Add(e.backoff + time.Duration(jitter*float64(e.backoff)/2))
 	e.backoff = min(2*e.backoff, maxRetry)
 	heap.Fix(&s.byTime, e.index)
+	e.sends, e.silent = e.sends+1, true
+	return e.sends > 1
 }
 
 // inWindow frees the slots whose time is up, and sums the rest.

@@ -56,6 +56,7 @@ func TestANewVersionAndAReconnectGoOutAtOnce(t *testing.T) {
 	s.want("b", 1, start)
 	drain(s, start, 0, 0)
 
+	s.answered("a", start)
 	s.want("a", 2, start)
 	s.sent("a", 1, 0, start, 0) // A send that the new version overtook.
 	sent, _ := drain(s, start, 0, 0)
@@ -64,6 +65,24 @@ func TestANewVersionAndAReconnectGoOutAtOnce(t *testing.T) {
 	s.restart(start)
 	sent, _ = drain(s, start, 0, 0)
 	assert.ElementsMatch(t, []string{"a", "b"}, sent)
+}
+
+func TestEditsWaitBehindAVersionThatGotNoAnswer(t *testing.T) {
+	s, now := newSchedule(), start
+	var sentAt []float64
+	for version := range int32(400) {
+		s.want("shop", version+1, now)
+		if sent, _ := drain(s, now, 0, 0); len(sent) > 0 {
+			sentAt = append(sentAt, now.Sub(start).Seconds())
+		}
+		now = now.Add(100 * time.Millisecond)
+	}
+	assert.Equal(t, []float64{0, 1, 3, 7, 15, 23, 31, 39}, sentAt)
+
+	require.True(t, s.answered("shop", now))
+	sent, _ := drain(s, now, 0, 0)
+	assert.Len(t, sent, 1)
+	assert.False(t, s.answered("shop", now), "an answer that is no receipt must not start a loop")
 }
 
 func TestTheWindowBoundsWhatIsOnItsWayAndStarvesNothing(t *testing.T) {

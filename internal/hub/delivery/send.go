@@ -4,24 +4,24 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
-	"slices"
 	"time"
 
+	"github.com/spokewire/spokewire/internal/hub/store"
 	"github.com/spokewire/spokewire/pkg/codec"
 	"github.com/spokewire/spokewire/pkg/transport"
 )
 
-// hashesPerRequest keeps a status resync request below 128 KB, the smallest packet limit among cloud brokers.
-const hashesPerRequest = 800
+// stockLimitBytes is the size of manifests past which OCM's agent drops a spec, and says nothing.
+const stockLimitBytes = 500 << 10
 
 // sendNext sends one spec and queues the cluster again, so that clusters take turns.
-func (d *Delivery) sendNext(ctx context.Context, t task, tasks taskQueue) error {
-	if !d.Transport.Connected() {
+func (d *Delivery) sendNext(ctx context.Context, cluster string) error {
+	link := d.LinkOf(cluster)
+	if !d.Downlink.Transport.Connected() || link == store.Offline {
 		return transport.ErrOffline
 	}
 	d.mu.Lock()
-	s := d.schedules[t.cluster]
+	s := d.schedules[cluster]
 	if s == nil {
 		d.mu.Unlock()
 		return nil
@@ -29,19 +29,18 @@ func (d *Delivery) sendNext(ctx context.Context, t task, tasks taskQueue) error 
 	name, version, askAgain := s.next(time.Now())
 	d.mu.Unlock()
 	if name == "" {
-		tasks.AddAfter(t, time.Until(askAgain))
+		d.clusters.AddAfter(cluster, time.Until(askAgain))
 		return nil
 	}
-	defer tasks.Add(t)
+	defer d.clusters.Add(cluster)
 
-	message, size, err := d.dueMessage(ctx, t.cluster, name)
-	// Recorded before the publish, so that a resync during it is not forgotten.
+	spec, size, err := d.dueSpec(ctx, cluster, name)
+	// Recorded before the publish, so that a restart during it is not forgotten.
 	d.mu.Lock()
-	s.sent(name, version, size, time.Now(), rand.Float64())
+	repeat := s.sent(name, version, size, time.Now(), d.Jitter())
 	d.mu.Unlock()
-	if err == nil && message != nil {
-		err = d.publish(ctx, t.cluster, message)
-		d.specsSent.WithLabelValues(result(err)).Inc()
+	if err == nil && spec != nil {
+		err = d.send(ctx, *spec, size, link, repeat)
 	}
 	if err != nil {
 		return fmt.Errorf("bundle %s v%d: %w", name, version, err)
@@ -49,8 +48,8 @@ func (d *Delivery) sendNext(ctx context.Context, t task, tasks taskQueue) error 
 	return nil
 }
 
-// dueMessage returns nil if the bundle has been acknowledged meanwhile.
-func (d *Delivery) dueMessage(ctx context.Context, cluster, name string) (message codec.Message, size int, err error) {
+// dueSpec returns nil if the bundle has been acknowledged meanwhile.
+func (d *Delivery) dueSpec(ctx context.Context, cluster, name string) (_ *codec.Spec, size int, _ error) {
 	spec, first, err := d.Store.DueSpec(ctx, cluster, name)
 	if err != nil || spec == nil {
 		return nil, 0, err
@@ -59,9 +58,35 @@ func (d *Delivery) dueMessage(ctx context.Context, cluster, name string) (messag
 		size += len(m.Raw)
 	}
 	if first {
-		return codec.Spec{Spec: *spec, Action: codec.Create}, size, nil
+		return &codec.Spec{Spec: *spec, Action: codec.Create}, size, nil
 	}
-	return codec.Spec{Spec: *spec}, size, nil
+	return &codec.Spec{Spec: *spec}, size, nil
+}
+
+func (d *Delivery) send(ctx context.Context, spec codec.Spec, size int, link store.Link, repeat bool) error {
+	err := d.Downlink.Send(ctx, spec.Cluster, spec)
+	d.specsSent.WithLabelValues(result(err)).Inc()
+	var obstacle string
+	switch {
+	case errors.Is(err, transport.ErrTooLarge) && link.HasHeartbeat():
+		obstacle = fmt.Sprintf("%s; raise the broker's limit", err)
+	case errors.Is(err, transport.ErrTooLarge):
+		obstacle = fmt.Sprintf("%s; split the bundle, raise the broker's limit or connect Spokewire's agent, which takes it in parts", err)
+	case err != nil || !repeat || link.HasHeartbeat():
+		return err
+	case link == store.NoHeartbeat && size > stockLimitBytes:
+		obstacle = fmt.Sprintf("it has %d bytes of manifests, and OCM's agent ignores more than %d; split the bundle", size, stockLimitBytes)
+		fallthrough
+	default:
+		d.OnRepeat(spec.Cluster, spec.ID)
+	}
+	if obstacle == "" {
+		return nil
+	}
+	d.Answered(spec.Cluster, spec.Name)
+	d.Logger.Warn("bundle does not reach its cluster", "cluster", spec.Cluster, "bundle", spec.Name, "version", spec.Version, "cause", obstacle)
+	return d.Store.RecordObstacle(ctx, store.Request{Actor: "hub"}, spec.Cluster, spec.Name, spec.Version,
+		fmt.Sprintf("version %d does not reach the cluster: %s", spec.Version, obstacle))
 }
 
 func result(err error) string {
@@ -72,34 +97,4 @@ func result(err error) string {
 		return "too_large"
 	}
 	return "failed"
-}
-
-// askForStatuses tells an agent which statuses the hub has. It answers where its own differ.
-func (d *Delivery) askForStatuses(ctx context.Context, cluster string) error {
-	bundles, err := d.Store.ClusterBundles(ctx, cluster)
-	if err != nil {
-		return err
-	}
-	known := make([]codec.KnownStatus, len(bundles))
-	for i, b := range bundles {
-		known[i] = codec.KnownStatus{ID: b.ID, Hash: b.Report.Hash}
-	}
-	for part := range slices.Chunk(known, hashesPerRequest) {
-		if err := d.publish(ctx, cluster, codec.StatusResync{Source: d.Store.Source(), Cluster: cluster, Time: time.Now(), Known: part}); err != nil {
-			return fmt.Errorf("status resync: %w", err)
-		}
-	}
-	return nil
-}
-
-func (d *Delivery) publish(ctx context.Context, cluster string, message codec.Message) error {
-	topic, err := transport.TopicFor(d.Topics.SourceEvents, transport.Address{Source: d.Store.Source(), Cluster: cluster})
-	if err != nil {
-		return err
-	}
-	e, err := codec.Encode(message)
-	if err != nil {
-		return err
-	}
-	return d.Transport.Publish(ctx, topic, e)
 }

@@ -16,6 +16,8 @@ import (
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/spokewire/spokewire/internal/batch"
+	"github.com/spokewire/spokewire/internal/envelope"
+	"github.com/spokewire/spokewire/internal/heartbeat"
 	"github.com/spokewire/spokewire/internal/hub/store"
 	"github.com/spokewire/spokewire/pkg/codec"
 	"github.com/spokewire/spokewire/pkg/transport"
@@ -27,30 +29,44 @@ const queueLength = 256
 // Config is what an Ingest needs.
 type Config struct {
 	Store *store.Store
-	// OnResync is called when a cluster's agent has said what it holds. It must not block.
-	OnResync func(cluster string)
-	Logger   *slog.Logger
-	Metrics  prometheus.Registerer
+	// OnEvent is called for each event in turn, once the store has had it.
+	OnEvent func(context.Context, Event)
+	Logger  *slog.Logger
+	Metrics prometheus.Registerer
+}
+
+// Event is something that an agent has said.
+type Event struct {
+	Cluster string
+	// Ours means that the agent is Spokewire's.
+	Ours bool
+	// Message is a codec.Status, codec.SpecResync, heartbeat.Beat or heartbeat.Goodbye.
+	Message any
+	// Bundle is the name of a status's bundle, if the hub has it.
+	Bundle string
+	// Unsure has the IDs of the bundles whose status the hub should ask for.
+	Unsure []string
 }
 
 // Ingest is the path from agents to the store.
 type Ingest struct {
 	Config
-	queue chan codec.Message
-	// seen is soft state: a repeat is not worth an event, but it outdates what was sent before it.
-	seen   map[bundleID]position
+	queue  chan Event
 	events *prometheus.CounterVec
-}
 
-type bundleID struct{ cluster, id string }
+	// Soft state. A repeat is not worth an event, but it outdates what was sent before it.
+	seen map[bundleID]position
+	// doubted has the sequence ID of a status that was dropped for it, and may yet be the truth.
+	doubted map[bundleID]int64
+}
 
 // New returns an Ingest that stores nothing until Run.
 func New(config Config) *Ingest {
-	in := &Ingest{Config: config, queue: make(chan codec.Message, queueLength), seen: map[bundleID]position{}}
+	in := &Ingest{Config: config, queue: make(chan Event, queueLength), seen: map[bundleID]position{}, doubted: map[bundleID]int64{}}
 	in.events = promauto.With(config.Metrics).NewCounterVec(prometheus.CounterOpts{
 		Name: "spokewire_hub_agent_events_total", Help: "Events from agents, by what the hub made of them.",
 	}, []string{"verdict"})
-	for _, v := range []verdict{stored, deleted, repeated, stale, unknown, diverged, resync, malformed} {
+	for _, v := range verdicts {
 		in.events.WithLabelValues(string(v))
 	}
 	return in
@@ -58,46 +74,52 @@ func New(config Config) *Ingest {
 
 // Receive checks a message and queues it.
 func (in *Ingest) Receive(ctx context.Context, m transport.Message) {
-	message, err := in.decode(m)
+	if m.Err == nil && heartbeat.Skips(m.Event, in.Store.Source()) {
+		return
+	}
+	// The topic, which the broker guards, is trusted over what the event says of itself.
+	cluster := transport.AddressOf(m.Topic).Cluster
+	message, err := in.decode(m, cluster)
 	if err != nil {
 		in.events.WithLabelValues(string(malformed)).Inc()
 		in.Logger.Warn("malformed event dropped", "topic", m.Topic, "error", err)
 		return
 	}
 	select {
-	case in.queue <- message:
+	case in.queue <- Event{Cluster: cluster, Ours: envelope.IsMarked(m.Event), Message: message}:
 	case <-ctx.Done():
 	}
 }
 
-// decode trusts the topic, which the broker guards, over what the event says of itself.
-func (in *Ingest) decode(m transport.Message) (codec.Message, error) {
-	if m.Err != nil {
+func (in *Ingest) decode(m transport.Message, cluster string) (message any, err error) {
+	switch {
+	case m.Err != nil:
 		return nil, m.Err
+	case heartbeat.Is(m.Event):
+		message, err = heartbeat.Decode(m.Event)
+	default:
+		message, err = codec.Decode(m.Event)
 	}
-	message, err := codec.Decode(m.Event)
 	if err != nil {
 		return nil, err
 	}
-	var cluster string
+	named := cluster
 	switch message := message.(type) {
+	case heartbeat.Beat, heartbeat.Goodbye:
+	case codec.SpecResync:
+		named = message.Cluster
 	case codec.Status:
 		if message.Source != "" && message.Source != in.Store.Source() {
 			return nil, fmt.Errorf("the status is for source %q", message.Source)
 		}
-		if err := checkStorable(message.Work); err != nil {
-			return nil, err
-		}
-		cluster = message.Cluster
-	case codec.SpecResync:
-		cluster = message.Cluster
+		named, err = message.Cluster, checkStorable(message.Work)
 	default:
 		return nil, errors.New("only a source sends this type of event")
 	}
-	if cluster != transport.AddressOf(m.Topic).Cluster {
-		return nil, fmt.Errorf("the event names cluster %q, and its topic does not", cluster)
+	if named != cluster {
+		return nil, fmt.Errorf("the event names cluster %q, and its topic does not", named)
 	}
-	return message, nil
+	return message, err
 }
 
 // checkStorable keeps a status that could not be read back, such as one with a time past
@@ -113,107 +135,44 @@ func checkStorable(status workv1.ManifestWorkStatus) error {
 // Run stores queued events until ctx ends. What a crash or a failed write loses
 // stays unacknowledged, so delivery or the next resync asks for it again.
 func (in *Ingest) Run(ctx context.Context) error {
-	for messages := range batch.From(ctx, in.queue) {
-		verdicts := make([]verdict, len(messages))
+	for events := range batch.From(ctx, in.queue) {
+		verdicts := make([]verdict, len(events))
 		err := in.Store.Transact(ctx, store.Request{}, func(tx *store.Tx) (err error) {
-			for i := 0; err == nil && i < len(messages); i++ {
-				verdicts[i], err = in.take(tx, messages[i])
+			for i := 0; err == nil && i < len(events); i++ {
+				verdicts[i], err = in.take(tx, &events[i])
 			}
 			return err
 		})
-		if err != nil {
-			if ctx.Err() == nil {
-				in.Logger.Error("cannot store events from agents", "events", len(messages), "error", err)
-			}
-			continue
+		if ctx.Err() != nil {
+			break
+		} else if err != nil {
+			in.Logger.Error("cannot store events from agents", "events", len(events), "error", err)
 		}
-		for i, message := range messages {
-			in.conclude(message, verdicts[i])
+		for i, e := range events {
+			if err == nil {
+				in.log(e, verdicts[i])
+			}
+			in.OnEvent(ctx, e) // Even with a full disk, the hub knows who is there.
 		}
 	}
 	return nil
 }
 
-func (in *Ingest) take(tx *store.Tx, message codec.Message) (verdict, error) {
-	switch message := message.(type) {
-	case codec.Status:
-		tx.As(actor(message.Cluster))
-		return in.takeStatus(tx, message)
-	case codec.SpecResync:
-		tx.As(actor(message.Cluster))
-		return resync, takeHeldVersions(tx, message)
-	}
-	return malformed, nil
-}
-
-func actor(cluster string) string { return "cluster:" + cluster }
-
-func (in *Ingest) takeStatus(tx *store.Tx, status codec.Status) (verdict, error) {
-	hash, err := codec.StatusHash(status.Work)
-	if err != nil {
-		return malformed, err
-	}
-	b, err := tx.BundleByID(status.Cluster, status.ID)
-	if err != nil {
-		return unknown, err
-	}
-	id := bundleID{status.Cluster, status.ID}
-	v := judge(b, in.seen[id], status.Status, hash)
-	if acknowledges(b, status.Status) {
-		if err := tx.RecordReceived(b, status.Version); err != nil {
-			return v, err
-		}
-	}
-
-	report := store.Report{Version: status.Version, Sequence: status.Sequence, Hash: hash, Status: status.Work}
-	switch at := (position{status.Version, status.Sequence}); {
-	case v == stored:
-		delete(in.seen, id)
-		return v, tx.RecordStatus(b, report)
-	case v == deleted:
-		delete(in.seen, id)
-		return v, tx.RecordDeleted(b, report)
-	case v == repeated && at.after(in.seen[id]):
-		in.seen[id] = at
-	}
-	return v, nil
-}
-
-// takeHeldVersions delivers again what an agent had and has lost.
-func takeHeldVersions(tx *store.Tx, request codec.SpecResync) error {
-	held := make(map[string]int64, len(request.Held))
-	for _, h := range request.Held {
-		held[h.ID] = h.Version
-	}
-	bundles, err := tx.Bundles(request.Cluster)
-	if err != nil {
-		return err
-	}
-	for _, b := range bundles {
-		if b.Received && held[b.ID] < int64(b.Current.Version) {
-			if err := tx.RecordMissing(b); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// conclude acts on a verdict once it is durable.
-func (in *Ingest) conclude(message codec.Message, v verdict) {
+func (in *Ingest) log(e Event, v verdict) {
 	in.events.WithLabelValues(string(v)).Inc()
-	switch message := message.(type) {
-	case codec.SpecResync:
-		in.OnResync(message.Cluster)
-	case codec.Status:
-		log := in.Logger.With("cluster", message.Cluster, "bundle", message.NameOrID(), "version", message.Version)
-		switch v {
-		case deleted:
-			log.Info("bundle deleted")
-		case diverged:
-			log.Warn("status dropped: the agent holds a version that this hub did not send")
-		default:
-			log.Debug("status received", "verdict", v)
-		}
+	status, isStatus := e.Message.(codec.Status)
+	if !isStatus {
+		return
 	}
+	level, text := slog.LevelDebug, "status received"
+	switch v {
+	case deleted:
+		level, text = slog.LevelInfo, "bundle deleted"
+	case diverged:
+		level, text = slog.LevelWarn, `bundle has diverged: the agent holds a version that this hub did not send; see "hub resolve"`
+	case lingering:
+		level, text = slog.LevelWarn, "the agent holds a deleted bundle again; repeating the delete"
+	default:
+	}
+	in.Logger.Log(context.Background(), level, text, "cluster", e.Cluster, "bundle", status.NameOrID(), "version", status.Version, "verdict", v)
 }

@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"context"
 	"errors"
 	"math/rand/v2"
 	"testing"
@@ -9,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/spokewire/spokewire/internal/heartbeat"
 	"github.com/spokewire/spokewire/internal/hub/store"
 	"github.com/spokewire/spokewire/internal/hub/store/storetest"
 	"github.com/spokewire/spokewire/pkg/bundle"
@@ -24,12 +26,15 @@ type hub struct {
 	t       *testing.T
 	ingest  *Ingest
 	headers map[int32]bundle.Header
+	// stock says who sends the events, and unsure is from the last of them.
+	stock  bool
+	unsure []string
 }
 
 func newHub(t *testing.T) *hub {
 	t.Helper()
 	h := &hub{Store: storetest.New(t), t: t, headers: map[int32]bundle.Header{}}
-	h.ingest = New(Config{Store: h.Store.Store, Logger: testenv.Logger(t)})
+	h.ingest = New(Config{Store: h.Store.Store, OnEvent: func(context.Context, Event) {}, Logger: testenv.Logger(t)})
 	for _, value := range []string{"1", "2"} {
 		h.Put("shop", "", value)
 		h.send()
@@ -51,7 +56,9 @@ func (h *hub) status(version int32, sequence int64, conditionType, message strin
 func (h *hub) take(message codec.Message) (v verdict) {
 	h.t.Helper()
 	require.NoError(h.t, h.Transact(h.t.Context(), store.Request{}, func(tx *store.Tx) (err error) {
-		v, err = h.ingest.take(tx, message)
+		e := Event{Cluster: fixture.Cluster, Ours: !h.stock, Message: message}
+		v, err = h.ingest.take(tx, &e)
+		h.unsure = e.Unsure
 		return err
 	}))
 	return v
@@ -103,13 +110,12 @@ func TestAnyOrderOfStatusesEndsAtTheNewest(t *testing.T) {
 
 func TestDeliveryEndsOnlyWithTheVersionAndItsDigest(t *testing.T) {
 	h := newHub(t)
-	refusal, otherContent, ahead, stranger := h.status(2, 1, "Applied", ""), h.status(2, 2, "Applied", ""), h.status(2, 3, "Applied", ""), h.status(2, 4, "Applied", "")
-	refusal.Annotations, otherContent.Annotations, ahead.Version, stranger.ID = nil, h.headers[1].Annotations, 3, "other"
+	refusal := h.status(2, 1, "Applied", "")
+	refusal.Header = heartbeat.AsRefused(refusal.Header)
 	assert.Equal(t, stored, h.take(h.status(1, 1, "Applied", "")))
 	assert.Equal(t, stored, h.take(refusal))
-	assert.Equal(t, diverged, h.take(otherContent))
-	assert.Equal(t, diverged, h.take(ahead))
-	assert.Equal(t, unknown, h.take(stranger))
+	refusal.Version = 9
+	assert.Equal(t, stale, h.take(refusal), "it does not hold what it refuses")
 	assert.EqualValues(t, 2, h.Due("shop"))
 
 	h.take(h.status(2, 5, "Applied", ""))
@@ -136,6 +142,81 @@ func TestOnlyDeletedAtTheDeletesVersionEndsIt(t *testing.T) {
 	assert.Equal(t, stale, h.take(h.status(3, 5, "Deleted", "repeated")))
 	assert.Equal(t, stale, h.take(h.status(2, 6, "Applied", "of the earlier bundle")))
 	assert.EqualValues(t, 4, h.Due("shop"))
+}
+
+func TestWhatThisHubDidNotSendHasDiverged(t *testing.T) {
+	for name, edit := range map[string]func(*codec.Status){
+		"a higher version": func(s *codec.Status) { s.Version = 3 },
+		"other content":    func(s *codec.Status) { s.Annotations = map[string]string{bundle.DigestAnnotation: "other"} },
+		"no digest":        func(s *codec.Status) { s.Annotations = nil },
+		"a later delete":   func(s *codec.Status) { s.Version, s.Work = 3, fixture.Status("Deleted", "") },
+		"a lost later one": func(s *codec.Status) { s.Version, s.Header.Annotations = 3, heartbeat.AsLost(s.Header).Annotations },
+	} {
+		h := newHub(t)
+		status := h.status(2, 5, "Applied", "")
+		edit(&status)
+		assert.Equal(t, diverged, h.take(status), name)
+		assert.Zero(t, h.Due("shop"), name)
+		assert.Equal(t, stale, h.take(h.status(2, 4, "Applied", "late")), name)
+	}
+}
+
+func TestAnUnknownBundleIsListedAndNeverDeleted(t *testing.T) {
+	h := newHub(t)
+	stray := h.status(2, 1, "Applied", "")
+	stray.ID = "other"
+	for _, name := range []string{"shop", "a/b"} {
+		stray.Name = name
+		assert.Equal(t, unknown, h.take(stray), name)
+	}
+	stray.Name = "stray"
+	assert.Equal(t, diverged, h.take(stray))
+	assert.Zero(t, h.Due("stray"))
+
+	h.take(codec.SpecResync{Cluster: fixture.Cluster, Held: []codec.HeldVersion{{ID: "other", Version: 2}, {ID: "third", Version: 1}}})
+	assert.Equal(t, []string{"third"}, h.unsure)
+}
+
+func TestAVersionThatProtectsMustBeActedOn(t *testing.T) {
+	h := newHub(t)
+	h.Put("shop", fixture.Orphan, "3")
+	h.send()
+	status := h.status(3, 1, "Applied", "")
+	h.take(status)
+	require.Zero(t, h.Due("shop"))
+
+	h.Delete("shop")
+	h.take(status)
+	assert.EqualValues(t, 3, h.Due("shop"), "it was only received")
+	status.Sequence, status.Work.Conditions[0].ObservedGeneration = 2, 3
+	h.take(status)
+	assert.EqualValues(t, 4, h.Due("shop"))
+}
+
+func TestADeleteIsRepeatedIfTheBundleIsBack(t *testing.T) {
+	h := newHub(t)
+	h.Delete("shop")
+	h.send()
+	require.Equal(t, deleted, h.take(h.status(3, 10, "Deleted", "")))
+	assert.Equal(t, stale, h.take(h.status(2, 9, "Applied", "late")))
+	assert.Zero(t, h.Due("shop"))
+	assert.Equal(t, lingering, h.take(h.status(2, 11, "Applied", "back")))
+	assert.EqualValues(t, 3, h.Due("shop"))
+}
+
+func TestAStockAgentIsBelievedAfterItsClockHasSteppedBack(t *testing.T) {
+	h := newHub(t)
+	h.stock = true
+	h.take(h.status(2, 1000, "Applied", "from the future"))
+	answer := h.status(2, 5, "Applied", "true")
+	answer.Action = codec.ResyncResponse
+	for range 2 { // A repeat is no answer to the question that it raised.
+		assert.Equal(t, stale, h.take(answer))
+		assert.Equal(t, []string{answer.ID}, h.unsure)
+	}
+	answer.Sequence++
+	assert.Equal(t, stored, h.take(answer))
+	assert.Equal(t, stored, h.take(h.status(2, 7, "Applied", "later")))
 }
 
 func TestAMalformedEventIsCountedAndBlocksNothing(t *testing.T) {

@@ -85,7 +85,7 @@ func (v view) spec(b *Bundle, r Revision) (spec bundle.Spec, err error) {
 		Name: b.Name, Labels: r.Labels, Annotations: map[string]string{bundle.DigestAnnotation: r.Digest},
 	}}
 	if r.Delete {
-		spec.DeletedAt = r.Time
+		spec.DeletedAt = b.deletedAt(r)
 		return spec, nil
 	}
 	spec.Work, err = v.joinSpec(r)
@@ -109,7 +109,11 @@ func (v view) BundleByID(cluster, id string) (*Bundle, error) {
 	if err != nil || name == "" {
 		return nil, err
 	}
-	return v.bundle(cluster, name)
+	b, err := v.bundle(cluster, name)
+	if err != nil || b.ID != id { // A stray has given up its name.
+		return nil, err
+	}
+	return b, nil
 }
 
 // As names the actor of the events that follow.
@@ -129,4 +133,39 @@ func (t *Tx) RecordMissing(b *Bundle) error {
 func (t *Tx) RecordStatus(b *Bundle, r Report) error { return t.changeBundle(b, bundleReported, r) }
 
 // RecordDeleted records the status that ends a delete, which leaves a tombstone.
-func (t *Tx) RecordDeleted(b *Bundle, r Report) error { return t.changeBundle(b, bundleDeleted, r) }
+func (t *Tx) RecordDeleted(b *Bundle, r Report) error {
+	if err := t.changeBundle(b, bundleDeleted, r); err != nil {
+		return err
+	}
+	return t.finishRemoval(b.Cluster)
+}
+
+// RecordLingering records that the agent holds a version of a deleted bundle, which starts its delete again.
+func (t *Tx) RecordLingering(b *Bundle, held int32) error {
+	if c, err := t.cluster(b.Cluster); err != nil || !c.Exists {
+		return err
+	}
+	var l lingering
+	if b.LastLive != nil && held < b.Current.Version-1 {
+		last := *b.LastLive
+		spec, err := t.spec(b, last)
+		if err != nil {
+			return err
+		}
+		if last.Version = b.Current.Version - 1; !bundle.CanSkip(spec, bundle.Spec{DeletedAt: t.now}) {
+			l.Earlier = []Revision{last}
+		}
+	}
+	return t.changeBundle(b, bundleLingering, l)
+}
+
+// RecordObstacle records why a version that is due does not arrive, unless that is known.
+func (s *Store) RecordObstacle(ctx context.Context, r Request, cluster, name string, version int32, message string) error {
+	return s.Transact(ctx, r, func(tx *Tx) error {
+		b, err := tx.bundle(cluster, name)
+		if err != nil || b.dueRow().Version != version || (b.Obstacle.Version == version && b.Obstacle.Current == b.Current.Version) {
+			return err
+		}
+		return tx.changeBundle(b, bundleUndeliverable, Obstacle{version, b.Current.Version, message})
+	})
+}

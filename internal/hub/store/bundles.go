@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -29,7 +28,6 @@ var (
 
 // draft is a valid ManifestWork, taken apart for the log before the transaction begins.
 type draft struct {
-	spec     bundle.Spec
 	metadata metadata
 	revision Revision
 	blobs    []eventlog.Blob
@@ -46,7 +44,7 @@ func (s *Store) newDraft(want *workv1.ManifestWork) (draft, error) {
 	m, metadataBlobs := s.key.splitMetadata(want.ObjectMeta)
 	revision, blobs, err := s.key.splitSpec(spec.Work)
 	revision.Labels = want.Labels
-	return draft{spec, m, revision, append(blobs, metadataBlobs...)}, err
+	return draft{m, revision, append(blobs, metadataBlobs...)}, err
 }
 
 // GetBundle returns a bundle.
@@ -82,10 +80,13 @@ func (s *Store) CreateBundle(ctx context.Context, r Request, want *workv1.Manife
 			return nil, apierrors.NewAlreadyExists(bundleResource, want.Name)
 		}
 		edit := bundleEdit{objectEdit: objectEdit{uuid.NewUUID(), d.metadata}, ID: bundle.ResourceID(s.source, b.Cluster, b.Name)}
-		if err := tx.advance(&edit, b, d.revision, d.spec); err != nil {
+		if err := tx.putBlobs(d.blobs); err != nil {
 			return nil, err
 		}
-		return tx.editBundle(b, bundleCreated, edit, d.blobs)
+		if err := tx.revise(b, bundleCreated, edit, d.revision); err != nil {
+			return nil, err
+		}
+		return tx.renderBundle(b)
 	})
 }
 
@@ -106,15 +107,21 @@ func (s *Store) UpdateBundle(ctx context.Context, r Request, want *workv1.Manife
 		switch {
 		case sameSpec && d.metadata.equal(b.Metadata):
 			return tx.renderBundle(b)
-		case sameSpec:
-		case b.Current.Delete:
+		case !sameSpec && b.Current.Delete:
 			return nil, apierrors.NewConflict(bundleResource, b.Name, errDeleting)
-		default:
-			if err := tx.advance(&edit, b, d.revision, d.spec); err != nil {
-				return nil, err
-			}
 		}
-		return tx.editBundle(b, bundleUpdated, edit, d.blobs)
+		if err := tx.putBlobs(d.blobs); err != nil {
+			return nil, err
+		}
+		if sameSpec {
+			err = tx.changeBundle(b, bundleUpdated, edit)
+		} else {
+			err = tx.revise(b, bundleUpdated, edit, d.revision)
+		}
+		if err != nil {
+			return nil, err
+		}
+		return tx.renderBundle(b)
 	})
 }
 
@@ -125,58 +132,80 @@ func (s *Store) DeleteBundle(ctx context.Context, r Request, cluster, name strin
 		if err != nil {
 			return nil, err
 		}
-		if b.Current.Delete {
-			return tx.renderBundle(b)
+		if err := tx.startDelete(b); err != nil {
+			return nil, err
 		}
-		return tx.startDelete(b)
+		return tx.renderBundle(b)
 	})
 }
 
-func (t *Tx) startDelete(b *Bundle) (*workv1.ManifestWork, error) {
+// startDelete does nothing if a delete is on its way.
+func (t *Tx) startDelete(b *Bundle) error {
+	if b.Current.Delete && b.Diverged == nil {
+		return nil
+	}
 	next := b.Current
 	next.Delete, next.Labels = true, b.Metadata.Labels
-	edit := bundleEdit{objectEdit: objectEdit{Metadata: b.Metadata}}
-	if err := t.advance(&edit, b, next, bundle.Spec{DeletedAt: t.now}); err != nil {
-		return nil, err
-	}
-	return t.editBundle(b, bundleDeleting, edit, nil)
+	return t.revise(b, bundleDeleting, bundleEdit{objectEdit: objectEdit{Metadata: b.Metadata}}, next)
 }
 
-// advance makes next, which holds nextSpec, the bundle's next version in an edit.
-func (t *Tx) advance(edit *bundleEdit, b *Bundle, next Revision, nextSpec bundle.Spec) (err error) {
-	if b.Current.Version == math.MaxInt32 {
+// revise makes next the bundle's next version. Its blobs must be stored. If the bundle has
+// diverged, the version jumps past the agent's, so only a person's command may come here then.
+func (t *Tx) revise(b *Bundle, eventType string, edit bundleEdit, next Revision) (err error) {
+	if edit.KeepPrevious, err = t.mustKeep(b, next); err != nil {
+		return err
+	}
+	version := int64(b.Current.Version) + 1
+	overrules := b.Exists && b.Diverged != nil
+	if overrules {
+		version = int64(max(b.Current.Version, b.Diverged.Version)) + int64(len(b.Earlier)) + 1
+		if edit.KeepPrevious {
+			version++
+		}
+	}
+	if version > math.MaxInt32 {
 		return apierrors.NewConflict(bundleResource, b.Name, errors.New("it has used up the versions that the protocol allows"))
 	}
-	next.Version, next.Time = b.Current.Version+1, t.now
+	next.Version, next.Time = int32(version), t.now //nolint:gosec // Checked above.
 	if next.Digest, err = t.key.digest(next); err != nil {
 		return err
 	}
 	edit.Revision = next
-	if len(b.Unreceived()) == 0 {
-		return nil
-	}
-	previous, err := t.spec(b, b.Current)
-	edit.KeepPrevious = !bundle.CanSkip(previous, nextSpec)
-	return err
-}
-
-func (t *Tx) requireCluster(work *workv1.ManifestWork) error {
-	c, err := t.cluster(work.Namespace)
-	if err != nil || c.Exists {
+	if err := t.changeBundle(b, eventType, edit); err != nil || !overrules {
 		return err
 	}
-	return invalidObject(v1alpha1.BundleKind, work.Name, field.ErrorList{field.Invalid(field.NewPath("metadata", "namespace"), work.Namespace,
-		fmt.Sprintf("unknown cluster; check the name, or register it with \"hub cluster add %s\"", work.Namespace))})
+	return t.RecordResolved(b)
 }
 
-func (t *Tx) editBundle(b *Bundle, eventType string, edit bundleEdit, blobs []eventlog.Blob) (*workv1.ManifestWork, error) {
-	if err := t.putBlobs(blobs); err != nil {
-		return nil, err
+// mustKeep reports whether the agent has to act on the current revision before it gets the next. To have
+// received it is not enough: OCM's agent forgets it in a restart, and ours with its state.
+func (t *Tx) mustKeep(b *Bundle, next Revision) (bool, error) {
+	neverDelivered := b.Obstacle.Version == b.FirstVersion && b.Current.Version == b.FirstVersion
+	if !b.Exists || b.actedOn() || neverDelivered {
+		return false, nil
 	}
-	if err := t.changeBundle(b, eventType, edit); err != nil {
-		return nil, err
+	previous, err := t.spec(b, b.Current)
+	if err != nil {
+		return false, err
 	}
-	return t.renderBundle(b)
+	next.Time = t.now
+	nextSpec, err := t.spec(b, next)
+	return !bundle.CanSkip(previous, nextSpec), err
+}
+
+// requireCluster fails unless the bundle's cluster takes new bundles.
+func (t *Tx) requireCluster(work *workv1.ManifestWork) error {
+	c, err := t.cluster(work.Namespace)
+	switch {
+	case err != nil:
+		return err
+	case !c.Exists:
+		return invalidObject(v1alpha1.BundleKind, work.Name, field.ErrorList{field.Invalid(field.NewPath("metadata", "namespace"), work.Namespace,
+			fmt.Sprintf("unknown cluster; check the name, or register it with \"hub cluster add %s\"", work.Namespace))})
+	case c.Removal != "":
+		return apierrors.NewConflict(bundleResource, work.Name, fmt.Errorf("cluster %s is being removed", c.Name))
+	}
+	return nil
 }
 
 // changeBundle appends an event, and brings b and every table up to date with it.
@@ -186,11 +215,14 @@ func (t *Tx) changeBundle(b *Bundle, eventType string, payload any) error {
 	if err != nil {
 		return err
 	}
-	before := b.dueRow()
+	before, summary := b.dueRow(), b.summary()
 	if err := b.fold(e); err != nil {
 		return err
 	}
-	if eventType == bundleCreated {
+	if err := t.updateSummary(b.Cluster, summary, b.summary()); err != nil {
+		return err
+	}
+	if eventType == bundleCreated || eventType == bundleFound {
 		if err := t.save(bundleIDsTable, bundleKey(b.Cluster, b.ID), b.Name); err != nil {
 			return err
 		}
@@ -221,20 +253,10 @@ func (v view) existingBundle(cluster, name string, p Preconditions) (*Bundle, er
 	if err != nil {
 		return nil, err
 	}
-	return b, b.check(bundleResource, p)
-}
-
-func (v view) renderBundle(b *Bundle) (*workv1.ManifestWork, error) {
-	m, err := v.objectMeta(b.object)
+	c, err := v.cluster(cluster)
 	if err != nil {
 		return nil, err
 	}
-	m.Namespace, m.Generation = b.Cluster, int64(b.Current.Version)
-	if b.Current.Delete {
-		m.DeletionTimestamp = new(metav1.NewTime(b.Current.Time))
-	}
-	work := &workv1.ManifestWork{ObjectMeta: m, Status: b.Report.Status}
-	work.SetGroupVersionKind(v1alpha1.BundleKind)
-	work.Spec, err = v.joinSpec(b.Current)
-	return work, err
+	shown := b.shownIn(c)
+	return b, shown.check(bundleResource, p)
 }

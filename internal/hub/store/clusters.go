@@ -2,12 +2,10 @@ package store
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -49,7 +47,10 @@ func (s *Store) CreateCluster(ctx context.Context, r Request, want *v1alpha1.Clu
 		if err := tx.putBlobs(blobs); err != nil {
 			return nil, err
 		}
-		return tx.changeCluster(c, clusterCreated, objectEdit{UID: uuid.NewUUID(), Metadata: m})
+		if err := tx.changeCluster(c, clusterCreated, objectEdit{UID: uuid.NewUUID(), Metadata: m}); err != nil {
+			return nil, err
+		}
+		return tx.renderCluster(c)
 	})
 }
 
@@ -70,26 +71,10 @@ func (s *Store) UpdateCluster(ctx context.Context, r Request, want *v1alpha1.Clu
 		if err := tx.putBlobs(blobs); err != nil {
 			return nil, err
 		}
-		return tx.changeCluster(c, clusterUpdated, objectEdit{Metadata: m})
-	})
-}
-
-// DeleteCluster removes a cluster that has no bundles.
-func (s *Store) DeleteCluster(ctx context.Context, r Request, name string, p Preconditions) (*v1alpha1.Cluster, error) {
-	return write(ctx, s, r, func(tx *Tx) (*v1alpha1.Cluster, error) {
-		c, err := tx.existingCluster(name, p)
-		if err != nil {
+		if err := tx.changeCluster(c, clusterUpdated, objectEdit{Metadata: m}); err != nil {
 			return nil, err
 		}
-		bundles, err := tx.Bundles(name)
-		if err != nil {
-			return nil, err
-		}
-		if len(bundles) > 0 {
-			return nil, apierrors.NewConflict(clusterResource, name,
-				fmt.Errorf("it still has %d bundle(s), such as %q; delete them first", len(bundles), bundles[0].Name))
-		}
-		return tx.changeCluster(c, clusterDeleted, struct{}{})
+		return tx.renderCluster(c)
 	})
 }
 
@@ -106,18 +91,18 @@ func validateCluster(c *v1alpha1.Cluster) error {
 	return invalidObject(clusterKind, c.Name, errs)
 }
 
-func (t *Tx) changeCluster(c *cluster, eventType string, payload any) (*v1alpha1.Cluster, error) {
+func (t *Tx) changeCluster(c *cluster, eventType string, payload any) error {
 	e, err := t.append(clusterStream+c.Name, c.Events+1, eventType, payload)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if err := c.fold(e); err != nil {
-		return nil, err
+		return err
 	}
-	if err := t.save(clustersTable, c.Name, c); err != nil {
-		return nil, err
+	if eventType == clusterDeleted {
+		t.deletedClusters = append(t.deletedClusters, c.Name)
 	}
-	return t.renderCluster(c)
+	return t.save(clustersTable, c.Name, c)
 }
 
 func (v view) cluster(name string) (*cluster, error) {
@@ -132,10 +117,4 @@ func (v view) existingCluster(name string, p Preconditions) (*cluster, error) {
 		return nil, err
 	}
 	return c, c.check(clusterResource, p)
-}
-
-func (v view) renderCluster(c *cluster) (*v1alpha1.Cluster, error) {
-	m, err := v.objectMeta(c.object)
-	m.Generation = 1
-	return &v1alpha1.Cluster{TypeMeta: metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: clusterKind.Kind}, ObjectMeta: m}, err
 }

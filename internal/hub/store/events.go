@@ -5,6 +5,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
+	"github.com/spokewire/spokewire/internal/heartbeat"
 )
 
 // This file is the log's format: what is written here must stay readable.
@@ -27,6 +30,11 @@ const (
 	clusterUpdated = "io.spokewire.cluster.updated" // objectEdit
 	clusterDeleted = "io.spokewire.cluster.deleted" // none
 
+	clusterRemoving     = "io.spokewire.cluster.removing"     // removal: it goes with its last bundle
+	clusterConnected    = "io.spokewire.cluster.connected"    // Presence: an agent is heard, at first or after being offline
+	clusterDisconnected = "io.spokewire.cluster.disconnected" // Presence
+	clusterAgentChanged = "io.spokewire.cluster.agentchanged" // Presence: any other change
+
 	bundleCreated  = "io.spokewire.bundle.created"  // bundleEdit
 	bundleUpdated  = "io.spokewire.bundle.updated"  // bundleEdit
 	bundleDeleting = "io.spokewire.bundle.deleting" // bundleEdit: a user asked for the delete, or a TTL is over
@@ -34,6 +42,13 @@ const (
 	bundleMissing  = "io.spokewire.bundle.missing"  // receipt: the agent no longer holds it
 	bundleReported = "io.spokewire.bundle.reported" // Report
 	bundleDeleted  = "io.spokewire.bundle.deleted"  // Report: the agent finished the delete
+
+	bundleUndeliverable = "io.spokewire.bundle.undeliverable" // Obstacle
+	bundleLingering     = "io.spokewire.bundle.lingering"     // lingering: the agent has a deleted bundle again
+	bundleFound         = "io.spokewire.bundle.found"         // discovery: the agent has a bundle that the hub lacks
+	bundleDiverged      = "io.spokewire.bundle.diverged"      // Holding
+	bundleResolved      = "io.spokewire.bundle.resolved"      // none: it has ceased to diverge
+	bundleForgotten     = "io.spokewire.bundle.forgotten"     // none: it was dropped with its cluster, which was not told
 )
 
 type hubIdentity struct {
@@ -89,3 +104,60 @@ type Report struct {
 	Hash     string                    `json:"hash"`
 	Status   workv1.ManifestWorkStatus `json:"status"`
 }
+
+// Holding is what an agent has of a bundle in place of what this hub sent.
+type Holding struct {
+	Version  int32  `json:"version"`
+	Sequence int64  `json:"sequence"`
+	Hash     string `json:"hash"`
+	// Deleted means that it has a tombstone.
+	Deleted bool `json:"deleted,omitempty"`
+}
+
+type discovery struct {
+	UID     types.UID `json:"uid"`
+	ID      string    `json:"id"`
+	Holding Holding   `json:"holding"`
+}
+
+type lingering struct {
+	// Earlier must be received before the delete is sent again.
+	Earlier []Revision `json:"earlier,omitempty"`
+}
+
+// Obstacle says why a version does not reach its cluster.
+type Obstacle struct {
+	Version int32 `json:"version"`
+	// Current is the bundle's version at the time, which may be waiting for that one.
+	Current int32  `json:"current"`
+	Message string `json:"message"`
+}
+
+type removal struct {
+	Mode v1alpha1.Removal `json:"mode"`
+}
+
+// Presence is what the hub knows of a cluster's agent.
+type Presence struct {
+	Link Link `json:"link"`
+	// Cause says why the link is Offline.
+	Cause    string          `json:"cause,omitempty"`
+	LastSeen time.Time       `json:"lastSeen"`
+	Agent    heartbeat.About `json:"agent,omitzero"`
+	// Duplicates names the agents, if several run under the cluster's name.
+	Duplicates []string `json:"duplicates,omitempty"`
+}
+
+// Link is the state of the way to an agent.
+type Link string
+
+// The states of a link. Only an agent that sends heartbeats is ever Online or Offline.
+const (
+	NeverHeard  Link = ""
+	Online      Link = "online"
+	Offline     Link = "offline"
+	NoHeartbeat Link = "noHeartbeat"
+)
+
+// HasHeartbeat reports whether the agent is Spokewire's, and so knows what that adds to the protocol.
+func (l Link) HasHeartbeat() bool { return l == Online || l == Offline }

@@ -28,7 +28,7 @@ func (b *Bundle) expiry() Expiry {
 	conditions := b.Report.Status.Conditions
 	option, complete := b.Current.Options.DeleteOption, meta.FindStatusCondition(conditions, workv1.WorkComplete)
 	switch {
-	case !b.Exists, b.Current.Delete:
+	case !b.Exists, b.Current.Delete, b.Diverged != nil:
 	case option == nil, option.TTLSecondsAfterFinished == nil, *option.TTLSecondsAfterFinished < 0:
 	case complete == nil, complete.Status != metav1.ConditionTrue, complete.ObservedGeneration != int64(b.Current.Version):
 	case meta.IsStatusConditionFalse(conditions, workv1.WorkApplied), meta.IsStatusConditionTrue(conditions, bundle.ConditionHeldBack):
@@ -105,7 +105,7 @@ func (s *Store) Expire(ctx context.Context, r Request, cluster, name string) (ex
 		if at = b.expiry().At; err != nil || at.IsZero() || at.After(tx.now) {
 			return err
 		}
-		_, err = tx.startDelete(b)
+		err = tx.startDelete(b)
 		expired, at = true, time.Time{}
 		return err
 	})

@@ -18,3 +18,6 @@ func Fold(events []eventlog.Event, cluster, name string) (*Bundle, error) {
 	}
 	return b, nil
 }
+
+// SummaryOf returns the summary of a cluster with one bundle.
+func SummaryOf(b *Bundle) Summary { return b.summary() }

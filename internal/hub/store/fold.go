@@ -6,98 +6,84 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"github.com/spokewire/spokewire/internal/eventlog"
 )
-
-// object is what every projection has. Its zero value is an object that never existed.
-type object struct {
-	Name     string    `json:"name"`
-	UID      types.UID `json:"uid"`
-	Created  time.Time `json:"created"`
-	Metadata metadata  `json:"metadata"`
-	// Exists is false for a tombstone.
-	Exists bool `json:"exists"`
-	// Seq is that of the last event that the API shows; Events counts them all.
-	Seq    int64 `json:"seq"`
-	Events int64 `json:"events"`
-}
-
-type cluster struct{ object }
-
-// Bundle is the projection of a bundle's events.
-type Bundle struct {
-	object
-	Cluster string `json:"cluster"`
-	ID      string `json:"id"`
-	// FirstVersion is where this use of the name began. Versions rise across uses.
-	FirstVersion int32    `json:"firstVersion"`
-	Current      Revision `json:"current"`
-	// Received means that the agent holds Current.
-	Received bool `json:"received,omitempty"`
-	// Earlier lists the revisions, oldest first, that must be received before Current is sent.
-	Earlier []Revision `json:"earlier,omitempty"`
-	Report  Report     `json:"report,omitzero"`
-}
-
-// Unreceived returns the revisions that the agent is not known to hold, oldest first.
-func (b *Bundle) Unreceived() []Revision {
-	if !b.Exists || b.Received {
-		return nil
-	}
-	return append(slices.Clone(b.Earlier), b.Current)
-}
-
-// due returns the revision to send next. A delete is due until it is finished.
-func (b *Bundle) due() (Revision, bool) {
-	if waiting := b.Unreceived(); len(waiting) > 0 {
-		return waiting[0], true
-	}
-	return b.Current, b.Exists && b.Current.Delete
-}
 
 func (o *object) create(e eventlog.Event, edit objectEdit) {
 	*o = object{Name: o.Name, UID: edit.UID, Created: e.Time, Metadata: edit.Metadata, Exists: true}
 }
 
-func (c *cluster) fold(e eventlog.Event) error {
+func (c *cluster) fold(e eventlog.Event) (err error) {
 	var edit objectEdit
-	if err := decode(e, &edit); err != nil {
-		return err
-	}
 	switch e.Type {
 	case clusterCreated:
+		err = decode(e, &edit)
+		*c = cluster{object: c.object}
 		c.create(e, edit)
 	case clusterUpdated:
+		err = decode(e, &edit)
 		c.Metadata = edit.Metadata
+	case clusterRemoving:
+		var r removal
+		err = decode(e, &r)
+		c.Removal, c.RemovingSince = r.Mode, e.Time
 	case clusterDeleted:
 		c.Exists = false
+	case clusterConnected, clusterDisconnected, clusterAgentChanged:
+		err = c.foldPresence(e)
 	default:
 		return unknownEvent(e)
 	}
 	c.Seq, c.Events = e.Seq, e.Version
-	return nil
+	return err
+}
+
+func (c *cluster) foldPresence(e eventlog.Event) error {
+	before := c.Presence.Link
+	c.Presence = Presence{}
+	err := decode(e, &c.Presence)
+	if c.Presence.Link != before {
+		c.LinkSince = e.Time
+	}
+	if e.Type == clusterDisconnected || before == Offline {
+		c.OfflineSeq = e.Seq
+	}
+	return err
 }
 
 func (b *Bundle) fold(e eventlog.Event) (err error) {
 	switch e.Type {
 	case bundleCreated, bundleUpdated, bundleDeleting:
 		err = b.foldEdit(e)
-		b.Seq = e.Seq
 	case bundleReported, bundleDeleted:
-		b.Report = Report{}
-		err = decode(e, &b.Report)
-		b.Exists, b.Seq = e.Type != bundleDeleted, e.Seq
+		err = b.foldReport(e)
 	case bundleReceived, bundleMissing:
 		var r receipt
 		err = decode(e, &r)
 		b.Received = e.Type == bundleReceived && r.Version == b.Current.Version
 		b.Earlier = slices.DeleteFunc(b.Earlier, func(earlier Revision) bool { return earlier.Version <= r.Version })
+	case bundleUndeliverable:
+		err = decode(e, &b.Obstacle)
+	case bundleLingering:
+		var l lingering
+		err = decode(e, &l)
+		b.Exists, b.Received, b.Earlier, b.Report, b.ReportedAt = true, false, l.Earlier, Report{}, time.Time{}
+	case bundleFound, bundleDiverged:
+		err = b.foldDivergence(e)
+	case bundleResolved:
+		// The edit before this event has left room for them, above what the agent holds.
+		for i := range b.Earlier {
+			b.Earlier[i].Version = b.Current.Version - int32(len(b.Earlier)-i) //nolint:gosec // There are fewer than versions.
+		}
+		b.Diverged, b.DivergedSince = nil, time.Time{}
+	case bundleForgotten:
+		b.Exists, b.Forgotten = false, true
 	default:
 		return unknownEvent(e)
 	}
-	b.Events = e.Version
+	if b.Events = e.Version; slices.Contains(shownOfBundles, e.Type) {
+		b.Seq = e.Seq
+	}
 	return err
 }
 
@@ -113,9 +99,41 @@ func (b *Bundle) foldEdit(e eventlog.Event) error {
 	if edit.KeepPrevious {
 		b.Earlier = append(b.Earlier, b.Current)
 	}
+	if edit.Revision.Delete && !b.Current.Delete {
+		b.LastLive = new(b.Current)
+	}
 	b.Received = b.Received && edit.Revision.Version == b.Current.Version
 	b.Metadata, b.Current = edit.Metadata, edit.Revision
 	return nil
+}
+
+func (b *Bundle) foldReport(e eventlog.Event) error {
+	b.Report, b.ReportedAt, b.Exists = Report{}, e.Time, e.Type != bundleDeleted
+	err := decode(e, &b.Report)
+	if b.Report.Version >= b.Obstacle.Version {
+		b.Obstacle = Obstacle{}
+	}
+	if !b.Exists { // After a restore, the delete may be one that this hub did not send.
+		b.Current.Version, b.Current.Delete = max(b.Current.Version, b.Report.Version), true
+		b.Diverged, b.DivergedSince = nil, time.Time{}
+	}
+	return err
+}
+
+func (b *Bundle) foldDivergence(e eventlog.Event) (err error) {
+	var found discovery
+	if e.Type == bundleFound {
+		err = decode(e, &found)
+		*b = Bundle{object: b.object, Cluster: b.Cluster, ID: found.ID, Current: Revision{Version: b.Current.Version}}
+		b.create(e, objectEdit{UID: found.UID})
+	} else {
+		err = decode(e, &found.Holding)
+	}
+	if b.Diverged == nil {
+		b.DivergedSince = e.Time
+	}
+	b.Diverged, b.Received, b.Report, b.ReportedAt = &found.Holding, false, Report{}, time.Time{}
+	return err
 }
 
 func decode(e eventlog.Event, into any) error {

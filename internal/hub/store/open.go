@@ -42,5 +42,49 @@ func Open(ctx context.Context, log Log, key []byte, source string) (*Store, erro
 		return nil, fmt.Errorf("this hub's source ID is %q and cannot become %q: its agents know their bundles by it", identity.Source, source)
 	}
 	s.source = identity.Source
-	return s, nil
+	return s, s.Transact(ctx, Request{}, (*Tx).upgradeProjections)
+}
+
+// The projections of a format 1 log have no version.
+const (
+	projectionsKey     = "projections"
+	projectionsVersion = 2
+)
+
+// upgradeProjections adds what an earlier release did not keep: summaries, and the time of each status.
+func (t *Tx) upgradeProjections() error {
+	if version, err := load[int](t.view, metaTable, projectionsKey); err != nil || version == projectionsVersion {
+		return err
+	}
+	clusters, err := loadAll[cluster](t.view, clustersTable, "")
+	for i := 0; err == nil && i < len(clusters); i++ {
+		err = t.upgradeBundles(clusters[i].Name)
+	}
+	if err != nil {
+		return fmt.Errorf("upgrade the event log: %w", err)
+	}
+	return t.save(metaTable, projectionsKey, projectionsVersion)
+}
+
+func (t *Tx) upgradeBundles(cluster string) error {
+	bundles, err := loadAll[*Bundle](t.view, bundlesTable, bundleKey(cluster, ""))
+	if err != nil {
+		return err
+	}
+	var summary Summary
+	for _, b := range bundles {
+		key := bundleKey(cluster, b.Name)
+		reports, err := t.reader.Latest(bundleStream+key, []string{bundleReported, bundleDeleted}, math.MaxInt64)
+		if err != nil {
+			return err
+		}
+		if len(reports) > 0 && b.Report.Hash != "" {
+			b.ReportedAt = reports[len(reports)-1].Time
+		}
+		if err := t.save(bundlesTable, key, b); err != nil {
+			return err
+		}
+		summary = summary.replace(Summary{}, b.summary())
+	}
+	return t.save(summariesTable, cluster, summary)
 }

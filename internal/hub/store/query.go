@@ -2,13 +2,12 @@ package store
 
 import (
 	"context"
-	"slices"
+	"math"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/spokewire/spokewire/internal/eventlog"
 )
@@ -30,26 +29,36 @@ type Kind struct {
 	empty func(key string) projection
 }
 
+var (
+	shownOfClusters = []string{clusterCreated, clusterUpdated, clusterRemoving, clusterDeleted, clusterConnected, clusterDisconnected, clusterAgentChanged}
+	shownOfBundles  = []string{
+		bundleCreated, bundleUpdated, bundleDeleting, bundleReported, bundleDeleted,
+		bundleUndeliverable, bundleLingering, bundleFound, bundleDiverged, bundleResolved, bundleForgotten,
+	}
+)
+
 // The kinds of object.
 var (
-	Clusters = Kind{clustersTable, clusterStream, []string{clusterCreated, clusterUpdated, clusterDeleted}, func(key string) projection {
-		return &cluster{object{Name: key}}
+	Clusters = Kind{clustersTable, clusterStream, shownOfClusters, func(key string) projection {
+		return &cluster{object: object{Name: key}}
 	}}
-	Bundles = Kind{bundlesTable, bundleStream, []string{bundleCreated, bundleUpdated, bundleDeleting, bundleReported, bundleDeleted}, func(key string) projection {
+	Bundles = Kind{bundlesTable, bundleStream, shownOfBundles, func(key string) projection {
 		cluster, name := splitKey(key)
 		return &Bundle{object: object{Name: name}, Cluster: cluster}
 	}}
 )
 
+// present stands for the sequence number of the newest state.
+const present = math.MaxInt64
+
 type projection interface {
 	base() *object
 	fold(eventlog.Event) error
-	render(view) (metav1.Object, error)
+	// render shows the object, and what it takes from others as of a sequence number.
+	render(v view, seq int64) (metav1.Object, error)
 }
 
-func (o *object) base() *object                         { return o }
-func (c *cluster) render(v view) (metav1.Object, error) { return v.renderCluster(c) }
-func (b *Bundle) render(v view) (metav1.Object, error)  { return v.renderBundle(b) }
+func (o *object) base() *object { return o }
 
 func splitKey(key string) (namespace, name string) {
 	if namespace, name, ok := strings.Cut(key, "/"); ok {
@@ -116,71 +125,11 @@ func (v view) list(q Query) ([]metav1.Object, error) {
 		if !q.selects(p) {
 			continue
 		}
-		rendered, err := p.render(v)
+		rendered, err := p.render(v, present)
 		if err != nil {
 			return nil, err
 		}
 		objects = append(objects, rendered)
 	}
 	return objects, nil
-}
-
-// Change is an object as one event left it. An object that starts or stops being
-// selected is Added or Deleted.
-type Change struct {
-	Type   watch.EventType
-	Object metav1.Object
-}
-
-// Changes returns what the next events did to the selected objects, and the
-// sequence number to go on from. That is after itself if there are no more.
-func (s *Store) Changes(ctx context.Context, q Query, after int64) (changes []Change, next int64, err error) {
-	// Each change holds a whole object, so a read returns few.
-	const changesPerRead = 16
-	next = after
-	changes, err = read(ctx, s, func(v view) (changes []Change, _ error) {
-		events, err := v.reader.Events(after, eventsPerRead)
-		for i := 0; err == nil && i < len(events) && len(changes) < changesPerRead; i++ {
-			var change Change
-			if change, err = v.change(q, events[i]); change.Object != nil {
-				changes = append(changes, change)
-			}
-			next = events[i].Seq
-		}
-		return changes, err
-	})
-	return changes, next, err
-}
-
-// change returns no object if the event is nothing to the query.
-func (v view) change(q Query, e eventlog.Event) (Change, error) {
-	key, sameKind := strings.CutPrefix(e.Stream, q.Kind.stream)
-	if !sameKind || !slices.Contains(q.Kind.shown, e.Type) || !q.selectsKey(key) {
-		return Change{}, nil
-	}
-	earlier, err := v.reader.Latest(e.Stream, q.Kind.shown, e.Seq-1)
-	if err != nil {
-		return Change{}, err
-	}
-	p, wasSelected := q.Kind.empty(key), false
-	for _, event := range append(earlier, e) {
-		wasSelected = q.selects(p)
-		if err := p.fold(event); err != nil {
-			return Change{}, err
-		}
-	}
-
-	var change Change
-	switch isSelected := q.selects(p); {
-	case wasSelected && isSelected:
-		change.Type = watch.Modified
-	case wasSelected:
-		change.Type = watch.Deleted
-	case isSelected:
-		change.Type = watch.Added
-	default:
-		return Change{}, nil
-	}
-	change.Object, err = p.render(v)
-	return change, err
 }

@@ -21,6 +21,8 @@ const (
 	bundlesTable   = "bundles"    // CLUSTER/NAME -> Bundle, tombstones included
 	bundleIDsTable = "bundle-ids" // CLUSTER/ID -> NAME
 	dueTable       = "due"        // CLUSTER/NAME -> Due
+	summariesTable = "summaries"  // CLUSTER -> Summary
+	metaTable      = "meta"       // projectionsKey -> projectionsVersion
 )
 
 // Log is what a store needs of an [eventlog.Log].
@@ -35,6 +37,8 @@ type Store struct {
 	log    Log
 	key    hashKey
 	source string
+	// onClusterDeleted is set before the store is shared.
+	onClusterDeleted []func(name string)
 }
 
 // Request is who asks for a change, and whether they only want to see its result.
@@ -46,9 +50,10 @@ type Request struct {
 // Tx is a write transaction, for changes that are decided outside this package.
 type Tx struct {
 	view
-	log   eventlog.Tx
-	actor string
-	now   time.Time
+	log             eventlog.Tx
+	actor           string
+	now             time.Time
+	deletedClusters []string
 }
 
 // view reads projections and blobs from one snapshot.
@@ -68,11 +73,18 @@ func (s *Store) Head(ctx context.Context) (int64, error) {
 	return read(ctx, s, func(v view) (int64, error) { return v.reader.Head() })
 }
 
+// OnClusterDeleted has notify called once a cluster's deletion is durable. Call it before any command runs.
+func (s *Store) OnClusterDeleted(notify func(name string)) {
+	s.onClusterDeleted = append(s.onClusterDeleted, notify)
+}
+
 // Transact runs change in one transaction.
 func (s *Store) Transact(ctx context.Context, r Request, change func(*Tx) error) error {
 	errDryRun := errors.New("dry run")
+	var t *Tx
 	err := s.log.Update(ctx, func(tx eventlog.Tx) error {
-		err := change(&Tx{view: view{s, tx}, log: tx, actor: r.Actor, now: time.Now().UTC()})
+		t = &Tx{view: view{s, tx}, log: tx, actor: r.Actor, now: time.Now().UTC()}
+		err := change(t)
 		if err == nil && r.DryRun {
 			return errDryRun
 		}
@@ -80,8 +92,15 @@ func (s *Store) Transact(ctx context.Context, r Request, change func(*Tx) error)
 	})
 	if errors.Is(err, errDryRun) {
 		return nil
+	} else if err != nil {
+		return err
 	}
-	return err
+	for _, name := range t.deletedClusters {
+		for _, notify := range s.onClusterDeleted {
+			notify(name)
+		}
+	}
+	return nil
 }
 
 func read[T any](ctx context.Context, s *Store, get func(view) (T, error)) (result T, err error) {

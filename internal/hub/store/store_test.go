@@ -113,10 +113,10 @@ func TestAClusterWithBundlesStays(t *testing.T) {
 	s := storetest.New(t)
 	s.Put("shop", "", "1")
 	s.Delete("shop")
-	_, err := s.DeleteCluster(t.Context(), storetest.Admin, fixture.Cluster, store.Preconditions{})
+	_, err := s.DeleteCluster(t.Context(), storetest.Admin, fixture.Cluster, "", store.Preconditions{})
 	assert.True(t, apierrors.IsConflict(err), err)
 	asAgent(t, s, finishDelete)
-	_, err = s.DeleteCluster(t.Context(), storetest.Admin, fixture.Cluster, store.Preconditions{})
+	_, err = s.DeleteCluster(t.Context(), storetest.Admin, fixture.Cluster, "", store.Preconditions{})
 	assert.NoError(t, err)
 }
 
@@ -134,11 +134,11 @@ func TestProjectionsAndWatchesFollowFromTheLogAlone(t *testing.T) {
 		require.NoError(t, err)
 		return string(encoded)
 	}
-	for seed := range uint64(5) {
+	for seed := range uint64(8) {
 		random, s := rand.New(rand.NewPCG(seed, 0)), storetest.New(t)
 		s.Put("shop", "", "0")
 		shown := map[string]string{} // By resource version: the bundle as the API showed it then.
-		for step := range 40 {
+		for step := range 80 {
 			var b *store.Bundle
 			asAgent(t, s, func(_ *store.Tx, stored *store.Bundle) error {
 				b = stored
@@ -147,11 +147,24 @@ func TestProjectionsAndWatchesFollowFromTheLogAlone(t *testing.T) {
 			rebuilt, err := store.Fold(s.Events(), fixture.Cluster, "shop")
 			require.NoError(t, err)
 			require.JSONEq(t, asJSON(b), asJSON(rebuilt), "seed %d, step %d", seed, step)
+			summary, err := s.Summary(t.Context(), fixture.Cluster)
+			require.NoError(t, err)
+			require.Equal(t, store.SummaryOf(b), summary, "seed %d, step %d", seed, step)
 			if b.Exists {
 				shown[get(t, s).ResourceVersion] = asJSON(get(t, s))
 			}
 
-			switch choice := random.IntN(6); {
+			switch choice := random.IntN(10); {
+			case choice == 9:
+				setLink(t, s, []store.Link{store.Online, store.Offline}[random.IntN(2)])
+			case choice == 8 && !b.Exists:
+				asAgent(t, s, func(tx *store.Tx, b *store.Bundle) error { return tx.RecordLingering(b, 0) })
+			case choice == 7 && b.Diverged == nil:
+				diverge(t, s, b.Current.Version+2)
+			case choice == 6 && b.Exists:
+				require.NoError(t, s.RecordObstacle(t.Context(), storetest.Admin, fixture.Cluster, "shop", s.Due("shop"), "too large"))
+			case b.Diverged != nil && choice > 1:
+				s.Delete("shop")
 			case !b.Exists, choice < 2 && !b.Current.Delete:
 				s.Put("shop", []string{"", fixture.Orphan}[random.IntN(2)], fmt.Sprint(step))
 			case choice < 2:
@@ -160,7 +173,7 @@ func TestProjectionsAndWatchesFollowFromTheLogAlone(t *testing.T) {
 				s.Delete("shop")
 			case choice == 3:
 				asAgent(t, s, func(tx *store.Tx, b *store.Bundle) error {
-					return tx.RecordStatus(b, store.Report{Version: b.Current.Version, Status: fixture.Status("Applied", fmt.Sprint(step))})
+					return tx.RecordStatus(b, store.Report{Version: b.Current.Version, Hash: fmt.Sprint(step), Status: fixture.Status("Applied", fmt.Sprint(step))})
 				})
 			case b.Received:
 				asAgent(t, s, (*store.Tx).RecordMissing)

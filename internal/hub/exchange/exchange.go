@@ -1,0 +1,139 @@
+// Package exchange is a hub's side of the protocol: it joins delivery, ingest, presence
+// and resync over one transport. The hub and the simulation both run it.
+package exchange
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"slices"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/spokewire/spokewire/internal/envelope"
+	"github.com/spokewire/spokewire/internal/heartbeat"
+	"github.com/spokewire/spokewire/internal/hub/delivery"
+	"github.com/spokewire/spokewire/internal/hub/downlink"
+	"github.com/spokewire/spokewire/internal/hub/ingest"
+	"github.com/spokewire/spokewire/internal/hub/presence"
+	"github.com/spokewire/spokewire/internal/hub/resync"
+	"github.com/spokewire/spokewire/internal/hub/store"
+	"github.com/spokewire/spokewire/pkg/codec"
+	"github.com/spokewire/spokewire/pkg/transport"
+)
+
+// Config is what an Exchange needs.
+type Config struct {
+	Store     *store.Store
+	Transport transport.Transport
+	// Topics has the hub's source ID filled in.
+	Topics transport.Topics
+	// OnConnect, if set, is called each time the hub is subscribed. It must not block.
+	OnConnect func()
+	// Jitter returns a number in [0, 1).
+	Jitter  func() float64
+	Logger  *slog.Logger
+	Metrics prometheus.Registerer
+}
+
+// Exchange keeps a hub's store and its agents in step.
+type Exchange struct {
+	Config
+	Presence  *presence.Tracker
+	delivery  *delivery.Delivery
+	ingest    *ingest.Ingest
+	resync    *resync.Resync
+	connected chan struct{}
+}
+
+// New must come before any command runs on the store, and Run must follow.
+func New(ctx context.Context, config Config) (*Exchange, error) {
+	tracker, err := presence.New(ctx, config.Store, config.Logger, config.Metrics)
+	if err != nil {
+		return nil, err
+	}
+	config.Transport = envelope.Wrap(config.Transport, func(topic string) bool {
+		return tracker.LinkOf(transport.AddressOf(topic).Cluster).HasHeartbeat()
+	})
+	x := &Exchange{Config: config, Presence: tracker, connected: make(chan struct{}, 1)}
+	down := downlink.Downlink{Transport: x.Transport, Topics: x.Topics, Source: x.Store.Source()}
+	x.resync = resync.New(resync.Config{Store: x.Store, Downlink: down, Presence: tracker, Logger: x.Logger, Metrics: x.Metrics})
+	x.delivery = delivery.New(delivery.Config{
+		Store: x.Store, Downlink: down, LinkOf: tracker.LinkOf, OnRepeat: func(cluster, id string) { x.resync.Ask(cluster, id) },
+		Jitter: x.Jitter, Logger: x.Logger, Metrics: x.Metrics,
+	})
+	x.ingest = ingest.New(ingest.Config{Store: x.Store, OnEvent: x.react, Logger: x.Logger, Metrics: x.Metrics})
+	return x, nil
+}
+
+// Run works until ctx ends. It fails only if the store cannot be read.
+func (x *Exchange) Run(ctx context.Context) error {
+	g, ctx := errgroup.WithContext(ctx)
+	for _, run := range []func(context.Context) error{x.Presence.Run, x.delivery.Run, x.ingest.Run, x.resync.Run, x.greet, x.subscribe} {
+		g.Go(func() error { return run(ctx) })
+	}
+	return g.Wait()
+}
+
+func (x *Exchange) subscribe(ctx context.Context) error {
+	filters := slices.DeleteFunc([]string{x.Topics.AgentEvents, x.Topics.AgentBroadcast}, func(filter string) bool { return filter == "" })
+	return x.Transport.Run(ctx, transport.Subscription{Filters: filters, OnMessage: x.ingest.Receive, OnConnect: func() {
+		select {
+		case x.connected <- struct{}{}:
+		default:
+		}
+		if x.OnConnect != nil {
+			x.OnConnect()
+		}
+	}})
+}
+
+// greet turns to every cluster each time the hub has connected.
+func (x *Exchange) greet(ctx context.Context) error {
+	for {
+		select {
+		case <-x.connected:
+		case <-ctx.Done():
+			return nil
+		}
+		clusters, err := x.Store.Presences(ctx)
+		if err != nil && ctx.Err() == nil {
+			return err
+		}
+		for _, cluster := range slices.Sorted(maps.Keys(clusters)) {
+			x.delivery.Restart(cluster)
+			x.resync.Greet(cluster)
+		}
+	}
+}
+
+func (x *Exchange) react(ctx context.Context, e ingest.Event) {
+	reaction, known := x.Presence.Heard(ctx, e.Cluster, e.Ours, e.Message)
+	if !known || reaction.Late {
+		return
+	}
+	if reaction.Probe || reaction.Reply {
+		x.resync.Probe(e.Cluster, reaction.Reply)
+	}
+	if reaction.Returned {
+		x.delivery.Restart(e.Cluster)
+	}
+	switch m := e.Message.(type) {
+	case heartbeat.Beat:
+		x.resync.Compare(ctx, e.Cluster, m)
+	case codec.SpecResync:
+		if e.Ours { // It may not know yet that this source takes heartbeats. Then a hello follows.
+			x.resync.Probe(e.Cluster, false)
+		} else {
+			x.delivery.Restart(e.Cluster)
+		}
+		x.resync.Listed(e.Cluster, e.Unsure)
+	case codec.Status:
+		x.delivery.Answered(e.Cluster, e.Bundle)
+		x.resync.Answered(e.Cluster, m.Status, e.Ours)
+		if len(e.Unsure) > 0 {
+			x.resync.Ask(e.Cluster, e.Unsure...)
+		}
+	}
+}

@@ -1,0 +1,39 @@
+package store
+
+import (
+	"context"
+	"slices"
+)
+
+// Presences returns what is recorded of the agent of each cluster.
+func (s *Store) Presences(ctx context.Context) (map[string]Presence, error) {
+	return read(ctx, s, func(v view) (map[string]Presence, error) {
+		clusters, err := loadAll[cluster](v, clustersTable, "")
+		all := make(map[string]Presence, len(clusters))
+		for _, c := range clusters {
+			if c.Exists {
+				all[c.Name] = c.Presence
+			}
+		}
+		return all, err
+	})
+}
+
+// Differs leaves out the time, which is soft state.
+func (p Presence) Differs(other Presence) bool {
+	return p.Link != other.Link || p.Agent != other.Agent || !slices.Equal(p.Duplicates, other.Duplicates)
+}
+
+// RecordPresence records a change, if there is one and the cluster exists.
+func (t *Tx) RecordPresence(name string, p Presence) error {
+	c, err := t.cluster(name)
+	switch before := c.Presence.Link; {
+	case err != nil || !c.Exists || !p.Differs(c.Presence) || (p.Link == Offline && before == Offline):
+		return err
+	case p.Link == Offline:
+		return t.changeCluster(c, clusterDisconnected, p)
+	case before == Offline || before == NeverHeard:
+		return t.changeCluster(c, clusterConnected, p)
+	}
+	return t.changeCluster(c, clusterAgentChanged, p)
+}

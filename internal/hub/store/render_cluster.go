@@ -1,0 +1,62 @@
+package store
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
+)
+
+// Why a link is Offline.
+const (
+	CauseConnectionEnded = "ConnectionEnded"
+	CauseSilent          = "HeartbeatsMissed"
+)
+
+// render gives the counts of now, whatever the sequence number: a change of them is no event.
+func (c *cluster) render(v view, _ int64) (metav1.Object, error) { return v.renderCluster(c) }
+
+func (v view) renderCluster(c *cluster) (*v1alpha1.Cluster, error) {
+	s, err := v.summary(c.Name)
+	if err != nil {
+		return nil, err
+	}
+	m, err := v.objectMeta(c.object)
+	m.Generation = 1
+	p := c.Presence
+	status := v1alpha1.ClusterStatus{
+		Conditions: []metav1.Condition{c.connected()}, AgentVersion: p.Agent.Version, KubernetesVersion: p.Agent.KubernetesVersion,
+		Bundles: v1alpha1.BundleCounts{Total: s.Bundles, Behind: s.Behind, Diverged: s.Diverged},
+	}
+	if !p.LastSeen.IsZero() {
+		status.LastSeen = new(metav1.NewTime(p.LastSeen))
+	}
+	if len(p.Duplicates) > 0 {
+		status.Conditions = append(status.Conditions, condition(v1alpha1.ClusterDuplicateAgents, metav1.ConditionTrue, "SeveralAgents",
+			"several agents run under this name; stop all but one: "+strings.Join(p.Duplicates, ", "), p.LastSeen))
+	}
+	if c.Removal != "" {
+		m.DeletionTimestamp = new(metav1.NewTime(c.RemovingSince))
+		status.Conditions = append(status.Conditions, condition(v1alpha1.ClusterRemoving, metav1.ConditionTrue, string(c.Removal),
+			"the cluster goes once its agent has confirmed the delete of each bundle; if it never will, forget the cluster", c.RemovingSince))
+	}
+	return &v1alpha1.Cluster{TypeMeta: metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: clusterKind.Kind}, ObjectMeta: m, Status: status}, err
+}
+
+func (c *cluster) connected() metav1.Condition {
+	status, reason, message := metav1.ConditionUnknown, "NeverHeard", "no agent has been heard yet"
+	switch p := c.Presence; {
+	case p.Link == Online:
+		status, reason, message = metav1.ConditionTrue, "Heartbeat", fmt.Sprintf("agent %s sends heartbeats", p.Agent.Name)
+	case p.Link == Offline && p.Cause == CauseSilent:
+		status, reason, message = metav1.ConditionFalse, p.Cause, "the agent's heartbeats have stopped"
+	case p.Link == Offline:
+		status, reason, message = metav1.ConditionFalse, p.Cause, "the agent's connection has ended"
+	case p.Link == NoHeartbeat:
+		reason, message = v1alpha1.ReasonNoHeartbeat, "the agent sends no heartbeats, as OCM's does not"
+	}
+	return condition(v1alpha1.ClusterConnected, status, reason, message, cmp.Or(c.LinkSince, c.Created))
+}
