@@ -1,8 +1,8 @@
-// Package agent joins the parts that run in a spoke. Specs pass from the transport
-// through the inbox into durable state; workers apply them and watch the result;
-// the outbox publishes the newest status of each bundle.
+// Package agent joins the parts that run in a spoke. The link puts specs into durable
+// state; workers apply them and watch the result; the link publishes the newest status
+// of each bundle.
 //
-// The three stages share only the state and a work queue, so the agent goes on
+// The two share only the state and a work queue, so the agent goes on
 // applying without a broker and goes on receiving without an API server.
 package agent
 
@@ -13,7 +13,8 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
-	"slices"
+	"math/rand/v2"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -24,15 +25,15 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/spokewire/spokewire/internal/agent/inbox"
+	"github.com/spokewire/spokewire/internal/agent/link"
+	"github.com/spokewire/spokewire/internal/heartbeat"
+	"github.com/spokewire/spokewire/internal/process"
 	"github.com/spokewire/spokewire/pkg/apply"
 	"github.com/spokewire/spokewire/pkg/bundle"
 	"github.com/spokewire/spokewire/pkg/kube"
 	"github.com/spokewire/spokewire/pkg/statussync"
 	"github.com/spokewire/spokewire/pkg/transport"
 )
-
-// specQueueLength is also the most specs in one commit. When the queue is full, the transport waits.
-const specQueueLength = 256
 
 // retryBackoff paces whatever failed on the spoke: 0.1 s at first, 30 to 45 s at most.
 var retryBackoff = wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Jitter: 0.5, Cap: 30 * time.Second, Steps: math.MaxInt32}
@@ -46,13 +47,15 @@ type Config struct {
 	// Hub is the broker's host:port. Records are named after the first that the state has seen.
 	Hub string
 	// HubIdentity, if set, takes the place of Hub.
-	HubIdentity     string
-	Transport       transport.Transport
-	Topics          transport.Topics
-	AllowSecretData bool
-	WatchScope      kube.Scope
-	Logger          *slog.Logger
-	Metrics         prometheus.Registerer
+	HubIdentity string
+	Transport   transport.Transport
+	Topics      transport.Topics
+	// HeartbeatInterval defaults to a minute.
+	HeartbeatInterval time.Duration
+	AllowSecretData   bool
+	WatchScope        kube.Scope
+	Logger            *slog.Logger
+	Metrics           prometheus.Registerer
 }
 
 // Agent keeps one cluster in step with its sources.
@@ -61,9 +64,8 @@ type Agent struct {
 	state   *state
 	engine  *apply.Engine
 	watcher *statussync.Watcher[key]
-	outbox  *outbox
+	link    *link.Link
 	metrics metrics
-	specs   chan bundle.Spec
 	queue   workqueue.TypedDelayingInterface[key]
 	// spokeErr is nil once the spoke has been reached and has the CRD.
 	spokeErr atomic.Pointer[error]
@@ -79,7 +81,7 @@ func Open(config Config) (*Agent, error) {
 		return nil, fmt.Errorf("--spoke-cluster-name does not fit the transport's topics: %w", err)
 	}
 	config.Logger = config.Logger.With("cluster", config.Cluster)
-	a := &Agent{Config: config, specs: make(chan bundle.Spec, specQueueLength), bundles: map[key]*tracker{}}
+	a := &Agent{Config: config, bundles: map[key]*tracker{}}
 	a.spokeErr.Store(&errNotReached)
 
 	var firstHub string
@@ -94,7 +96,14 @@ func Open(config Config) (*Agent, error) {
 	a.engine = apply.New(apply.Config{Client: config.Spoke, Hub: firstHub})
 	a.watcher = statussync.NewWatcher(config.Spoke, kube.WatchOptions{Scope: config.WatchScope, Logger: config.Logger}, func(k key) { a.queue.Add(k) })
 	a.metrics = newMetrics(a)
-	if a.outbox, err = newOutbox(a); err != nil {
+	if a.state.setAside != nil {
+		a.Logger.Error("the agent's state is damaged; nothing is deleted, and its sources are asked for their bundles again", "error", a.state.setAside)
+	}
+	a.link, err = link.New(link.Config{
+		Cluster: a.Cluster, ClientID: a.ClientID, Transport: a.Transport, Topics: a.Topics, Store: linkStore{a.state},
+		About: about(config), OnAccepted: a.accepted, Now: time.Now, Jitter: rand.Float64, Logger: a.Logger, Metrics: a.Metrics,
+	})
+	if err != nil {
 		return nil, errors.Join(err, a.state.db.Close())
 	}
 	return a, nil
@@ -121,23 +130,39 @@ func (a *Agent) Run(ctx context.Context) (err error) {
 		return err
 	}
 
-	filters := slices.DeleteFunc([]string{a.Topics.SourceEvents, a.Topics.SourceBroadcast}, func(filter string) bool { return filter == "" })
 	g, ctx := errgroup.WithContext(ctx)
-	g.Go(func() error {
-		return a.Transport.Run(ctx, transport.Subscription{Filters: filters, OnMessage: a.receive, OnConnect: a.outbox.connected})
-	})
-	g.Go(func() error { return a.admitSpecs(ctx) })
+	g.Go(func() error { return a.link.Run(ctx) })
 	g.Go(func() error { return a.applyBundles(ctx) })
 	g.Go(func() error { return a.watcher.Run(ctx) })
-	g.Go(func() error { return a.outbox.run(ctx) })
+	g.Go(func() error {
+		select {
+		case <-a.state.damaged:
+			return fmt.Errorf("%w; the next start sets it aside", a.state.knownDamage())
+		case <-ctx.Done():
+			return nil
+		}
+	})
 	return g.Wait()
+}
+
+func about(config Config) heartbeat.About {
+	host, _ := os.Hostname() // It only helps to tell two agents apart.
+	return heartbeat.About{
+		Name: heartbeat.Fit(fmt.Sprintf("%s on %s", config.ClientID, cmp.Or(host, "an unnamed host"))), Version: heartbeat.Fit(process.Version()),
+		IntervalMillis: cmp.Or(config.HeartbeatInterval, time.Minute).Milliseconds(),
+	}
+}
+
+func (a *Agent) accepted(ctx context.Context, spec bundle.Spec) {
+	a.reportNoSpoke(ctx, spec)
+	a.schedule(inbox.KeyOf(spec.Header))
 }
 
 // resume tells the engine what each stored bundle has applied, and schedules a pass for it.
 func (a *Agent) resume() error {
 	var open []bundle.Header
 	err := each(a.state, inboxBucket, func(entry inbox.Entry) {
-		if !isOver(entry, a.outbox.current(headerKey(entry.Spec.Header))) {
+		if !entry.Lost && !isOver(entry, a.link.Current(inbox.KeyOf(entry.Spec.Header))) {
 			open = append(open, entry.Spec.Header)
 		}
 	})
@@ -145,15 +170,15 @@ func (a *Agent) resume() error {
 		var memory apply.Memory
 		t := &tracker{}
 		err = cmp.Or(err, a.state.view(func(tx *stateTx) error {
-			_, _ = tx.get(memoryBucket, headerKey(h), &memory) // The bundle's pass reports an error.
-			_, err := tx.get(finishedBucket, headerKey(h), &t.finished)
+			_, _ = tx.get(memoryBucket, inbox.KeyOf(h), &memory) // The bundle's pass reports an error.
+			_, err := tx.get(finishedBucket, inbox.KeyOf(h), &t.finished)
 			return err
 		}))
 		a.mu.Lock()
-		a.bundles[headerKey(h)] = t
+		a.bundles[inbox.KeyOf(h)] = t
 		a.mu.Unlock()
 		a.engine.Recall(h, memory)
-		a.schedule(headerKey(h))
+		a.schedule(inbox.KeyOf(h))
 	}
 	return err
 }

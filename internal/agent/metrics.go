@@ -4,13 +4,12 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	"github.com/spokewire/spokewire/internal/agent/inbox"
 	"github.com/spokewire/spokewire/internal/process"
 )
 
 type metrics struct {
-	specs, passes     *prometheus.CounterVec
-	statuses, repairs prometheus.Counter
+	passes  *prometheus.CounterVec
+	repairs prometheus.Counter
 }
 
 func newMetrics(a *Agent) metrics {
@@ -27,22 +26,12 @@ func newMetrics(a *Agent) metrics {
 		return float64(len(a.bundles))
 	})
 
-	m := metrics{
-		specs: factory.NewCounterVec(prometheus.CounterOpts{
-			Name: "spokewire_agent_specs_total", Help: "Events from sources, by what the agent made of them.",
-		}, []string{"verdict"}),
+	return metrics{
 		passes: factory.NewCounterVec(prometheus.CounterOpts{
 			Name: "spokewire_agent_passes_total", Help: "Attempts to apply or delete a bundle, by result.",
 		}, []string{"result"}),
 		repairs: factory.NewCounter(prometheus.CounterOpts{
 			Name: "spokewire_agent_drift_repairs_total", Help: "Objects that were put back after a change on the cluster.",
 		}),
-		statuses: factory.NewCounter(prometheus.CounterOpts{
-			Name: "spokewire_agent_statuses_sent_total", Help: "Statuses that the broker took.",
-		}),
 	}
-	for _, v := range []inbox.Verdict{inbox.Accepted, inbox.Duplicate, inbox.Stale, inbox.AfterDelete, inbox.Diverged, inbox.Malformed} {
-		m.specs.WithLabelValues(string(v))
-	}
-	return m
 }

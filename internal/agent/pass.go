@@ -23,7 +23,9 @@ import (
 func (a *Agent) pass(ctx context.Context, k key, t *tracker) {
 	t.retryAt = time.Time{}
 	entry, memory, err := a.load(k)
-	if err == nil {
+	if err == nil && entry.Lost { // What was scheduled has turned out to be older than what is on the cluster.
+		a.forget(k, t)
+	} else if err == nil {
 		err = a.act(ctx, k, t, entry, memory)
 	}
 	if err != nil {
@@ -80,7 +82,7 @@ func (a *Agent) converge(ctx context.Context, k key, t *tracker, entry inbox.Ent
 	switch {
 	case entry.IsTombstone(): // Only its last status is still to be sent.
 	case entry.Spec.IsDelete():
-		if !meta.IsStatusConditionTrue(a.outbox.current(k).Work.Conditions, workv1.WorkDeleting) {
+		if !meta.IsStatusConditionTrue(a.link.Current(k).Work.Conditions, workv1.WorkDeleting) {
 			a.reportDeleting(k, t)
 		}
 		result, t.err = a.engine.Delete(ctx, entry.Spec)
@@ -101,9 +103,9 @@ func (a *Agent) concludeDelete(k key, t *tracker, spec bundle.Spec) error {
 	if err := a.settle(k, t, spec, apply.Memory{}, true); err != nil {
 		return err
 	}
-	deleted := statussync.Deleted(a.outbox.current(k).Work, time.Now())
+	deleted := statussync.Deleted(a.link.Current(k).Work, time.Now())
 	deleted.Conditions[0].ObservedGeneration = int64(spec.Version)
-	a.outbox.offer(bundle.Status{Header: spec.Header, Work: deleted})
+	a.link.Offer(bundle.Status{Header: spec.Header, Work: deleted})
 	a.forget(k, t)
 	return nil
 }
@@ -190,7 +192,7 @@ func (a *Agent) reportDeleting(k key, t *tracker) {
 	} else if len(t.terminating) > 0 {
 		message = waitingFor(t.terminating)
 	}
-	a.outbox.offer(bundle.Status{Header: t.spec.Header, Work: statussync.Deleting(a.outbox.current(k).Work, t.spec.Version, message, time.Now())})
+	a.link.Offer(bundle.Status{Header: t.spec.Header, Work: statussync.Deleting(a.link.Current(k).Work, t.spec.Version, message, time.Now())})
 }
 
 func waitingFor(terminating []kube.Ref) string {

@@ -22,13 +22,13 @@ func (a *Agent) report(ctx context.Context, k key, t *tracker) {
 	if ctx.Err() != nil {
 		return // Failures that a stop caused are no news.
 	}
-	in.Previous = a.outbox.current(k).Work
+	in.Previous = a.link.Current(k).Work
 	status := statussync.Build(in)
 	if resumes := a.storeFinished(k, t, t.finished.After(status)); resumes {
 		t.retrySoon() // That pass reports. This status would pass for its result.
 		return
 	}
-	a.outbox.offer(bundle.Status{Header: t.spec.Header, Work: status})
+	a.link.Offer(bundle.Status{Header: t.spec.Header, Work: status})
 }
 
 func (a *Agent) statusInput(t *tracker, objects ...statussync.Object) statussync.Input {

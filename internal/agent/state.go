@@ -10,7 +10,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
-	"github.com/spokewire/spokewire/pkg/bundle"
+	"github.com/spokewire/spokewire/internal/agent/inbox"
 )
 
 // stateFormat covers the buckets and their JSON. A change needs a migration from every released version.
@@ -36,15 +36,11 @@ const (
 	clusterKey  = "cluster"
 	hubKey      = "hub"
 	sequenceKey = "sequence" // No sequence ID above this one has been used.
+	hubsKey     = "hubs"     // The sources that are Spokewire hubs.
 	tallyKey    = "tally"    // The sum of the other values' checksums, which shows that none is missing.
 )
 
-// key identifies a bundle. A source is a URI reference, and so has no NUL.
-type key string
-
-func keyOf(source, id string) key { return key(source + "\x00" + id) }
-
-func headerKey(h bundle.Header) key { return keyOf(h.Source, h.ID) }
+type key = inbox.Key
 
 // state is the agent's durable memory.
 type state struct {

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/spokewire/spokewire/internal/agent/inbox"
+	"github.com/spokewire/spokewire/pkg/bundle"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	bolt "go.etcd.io/bbolt"
@@ -30,7 +32,7 @@ func newSampleState(t *testing.T, seed uint64) sampleState {
 	for round := range 6 {
 		require.NoError(t, s.update(func(tx *stateTx) error {
 			for range 40 {
-				k := keyOf("hub", fmt.Sprint("bundle-", random.IntN(60)))
+				k := hubsBundle(fmt.Sprint("bundle-", random.IntN(60)))
 				if random.IntN(3) == 0 {
 					delete(sample.values[inboxBucket], k)
 					require.NoError(t, tx.delete(inboxBucket, k))
@@ -39,7 +41,7 @@ func newSampleState(t *testing.T, seed uint64) sampleState {
 				sample.values[inboxBucket][k] = fmt.Sprint(round, strings.Repeat("x", random.IntN(400)+6000*(random.IntN(20)/19)))
 				require.NoError(t, tx.put(inboxBucket, k, sample.values[inboxBucket][k]))
 			}
-			k := keyOf("hub", fmt.Sprint("status-", round))
+			k := hubsBundle(fmt.Sprint("status-", round))
 			sample.values[statusBucket][k] = "reported"
 			return tx.put(statusBucket, k, "reported")
 		}))
@@ -230,7 +232,7 @@ func TestAMissingValueIsDamage(t *testing.T) {
 	sample := newSampleState(t, 1)
 	dir := stateDirWith(t, sample.file)
 	editRaw(t, dir, func(tx *bolt.Tx) error {
-		return tx.Bucket([]byte(statusBucket)).Delete([]byte(keyOf("hub", "status-0")))
+		return tx.Bucket([]byte(statusBucket)).Delete([]byte(hubsBundle("status-0")))
 	})
 	assert.ErrorContains(t, mustOpenState(t, dir, "first:1").setAside, "a value is missing")
 }
@@ -265,7 +267,7 @@ func namesIn(t *testing.T, dir string) (names []string) {
 
 func TestDamageWhileRunningStopsEverything(t *testing.T) {
 	sample := newSampleState(t, 1)
-	size, last := sample.pageSize, keyOf("hub", "status-5")
+	size, last := sample.pageSize, hubsBundle("status-5")
 	for name, file := range map[string][]byte{
 		"a bit in a value":  flipEvery(t, sample.file, `"reported"`, 3),
 		"a bit in a key":    flipEvery(t, sample.file, "status-5", 0),
@@ -316,3 +318,5 @@ func TestABugOrAClosedFileIsNotDamage(t *testing.T) {
 	require.ErrorContains(t, s.view(func(*stateTx) error { return nil }), "not open")
 	assert.NoError(t, s.knownDamage())
 }
+
+func hubsBundle(id string) key { return inbox.KeyOf(bundle.Header{Source: "hub", ID: id}) }

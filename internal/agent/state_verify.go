@@ -86,7 +86,7 @@ func checkFormat1(bucket string, k key, stored []byte) error {
 	switch {
 	case bucket == inboxBucket:
 		var entry inbox.Entry
-		valid = json.Unmarshal(stored, &entry) == nil && headerKey(entry.Spec.Header) == k
+		valid = json.Unmarshal(stored, &entry) == nil && inbox.KeyOf(entry.Spec.Header) == k
 	case bucket == metaBucket && k == sequenceKey:
 		valid = json.Unmarshal(stored, new(int64)) == nil
 	}

@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/spokewire/spokewire/internal/agent/inbox"
 	"github.com/spokewire/spokewire/pkg/apply"
 	"github.com/spokewire/spokewire/pkg/bundle"
 	"github.com/spokewire/spokewire/pkg/kube"
@@ -77,7 +78,7 @@ func (a *Agent) schedule(k key) {
 // unblock asks for a pass over bundles that were waiting for another to give up a field.
 func (a *Agent) unblock(bundles []bundle.Header) {
 	for _, h := range bundles {
-		a.schedule(headerKey(h))
+		a.schedule(inbox.KeyOf(h))
 	}
 }
 

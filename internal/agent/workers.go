@@ -47,6 +47,9 @@ func (a *Agent) applyBundles(ctx context.Context) error {
 	if !a.awaitSpoke(ctx) {
 		return nil
 	}
+	var following sync.WaitGroup
+	defer following.Wait()
+	following.Go(func() { a.followVersion(ctx) })
 	defer context.AfterFunc(ctx, a.queue.ShutDown)()
 	work(ctx, func() (func(), bool) {
 		k, stopped := a.queue.Get()

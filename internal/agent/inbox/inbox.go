@@ -34,6 +34,12 @@ const (
 	Malformed Verdict = "malformed"
 )
 
+// Key identifies a bundle.
+type Key string
+
+// KeyOf returns a bundle's key. A source is a URI reference, and so has no NUL.
+func KeyOf(h bundle.Header) Key { return Key(h.Source + "\x00" + h.ID) }
+
 // Entry is what the agent holds of one bundle.
 type Entry struct {
 	// Spec is the newest version. A delete keeps the name and the rules of the version before it.
@@ -43,6 +49,8 @@ type Entry struct {
 	// Earlier lists what to act on first, oldest first: deletes that are not finished, and
 	// versions that protect objects from a later one.
 	Earlier []bundle.Spec `json:"earlier,omitempty"`
+	// Lost means that Spec has only the header that the cluster records. There is nothing to act on.
+	Lost bool `json:"lost,omitempty"`
 }
 
 // IsTombstone reports whether the bundle is deleted from the cluster.
@@ -73,8 +81,10 @@ func Admit(held *Entry, in bundle.Spec) (Entry, Verdict) {
 		return Entry{Spec: in}, Accepted
 	}
 	verdict := byVersion(held.Spec, in)
-	if verdict != Accepted && in.Digest() == "" && held.Spec.Digest() == "" && stockException(held.Spec, in) {
-		verdict = Accepted
+	if fromStock := in.Digest() == "" && held.Spec.Digest() == ""; verdict != Accepted {
+		if (fromStock && (held.Lost || stockException(held.Spec, in))) || (held.Lost && restores(held.Spec, in)) {
+			verdict = Accepted
+		}
 	}
 	if verdict != Accepted {
 		return *held, verdict
@@ -95,6 +105,34 @@ func Admit(held *Entry, in bundle.Spec) (Entry, Verdict) {
 		next.Earlier = append(next.Earlier, earlier)
 	}
 	return next, Accepted
+}
+
+// Recover takes the version that the cluster records for a bundle as the least to accept. It
+// returns what to hold in place of held, or nil if nothing in that is older, as it is unless state was lost.
+func Recover(held *Entry, recorded bundle.Header) *Entry {
+	lost := &Entry{Spec: bundle.Spec{Header: recorded}, Settled: true, Lost: true}
+	switch {
+	case held == nil:
+		return lost
+	case held.Spec.Digest() == "" && recorded.Digest() == "": // A stock source's versions need not rise.
+		return nil
+	case held.Spec.Version < recorded.Version:
+		return lost
+	case held.Spec.Version == recorded.Version && recorded.Digest() != "" && recorded.Digest() != held.Spec.Digest():
+		return lost
+	}
+	// A late delete may have come before the cluster could be read.
+	kept := *held
+	kept.Earlier = slices.DeleteFunc(slices.Clone(held.Earlier), func(s bundle.Spec) bool { return s.IsDelete() && s.Version <= recorded.Version })
+	if len(kept.Earlier) == len(held.Earlier) {
+		return nil
+	}
+	return &kept
+}
+
+// restores reports whether in is the version that was lost. An older record has no digest.
+func restores(lost, in bundle.Spec) bool {
+	return in.Version == lost.Version && !in.IsDelete() && (lost.Digest() == "" || lost.Digest() == in.Digest())
 }
 
 func byVersion(held, in bundle.Spec) Verdict {

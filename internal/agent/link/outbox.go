@@ -1,4 +1,4 @@
-package agent
+package link
 
 import (
 	"sync"
@@ -7,6 +7,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	workv1 "open-cluster-management.io/api/work/v1"
 
+	"github.com/spokewire/spokewire/internal/agent/inbox"
+	"github.com/spokewire/spokewire/internal/heartbeat"
 	"github.com/spokewire/spokewire/pkg/bundle"
 	"github.com/spokewire/spokewire/pkg/codec"
 )
@@ -17,42 +19,70 @@ const maxRefusals = 1024
 // outbox holds the newest status of each bundle, and knows which are to be sent.
 // It is no queue: however long the broker is away, a bundle costs one status.
 type outbox struct {
-	agent *Agent
-	wake  chan struct{}
+	wake chan struct{}
 
 	mu sync.Mutex
 	// A status in newest has a sequence ID only if it is from before this start. It is sent
 	// under that ID, since a crash may have kept a later one from being stored.
-	newest map[key]bundle.Status
+	newest map[inbox.Key]bundle.Status
 	// replayed has the bundles for which such a status was sent, and so may have been dropped.
-	replayed map[key]bool
-	unsent   map[key]codec.Action
-	pauses   map[key]*pause
-	refusals map[key]bundle.Status
-	askSpecs bool
+	replayed map[inbox.Key]bool
+	unsent   map[inbox.Key]codec.Action
+	pauses   map[inbox.Key]*pause
+	refusals map[inbox.Key]bundle.Status
 
-	// Only run touches these. No ID above reserved has been used.
-	sequence, reserved int64
+	// terms has what the broker last took of each live bundle, and digests their sum for each source.
+	terms   map[inbox.Key]heartbeat.Digest
+	digests map[string]heartbeat.Digest
 }
 
-func emptyOutbox(a *Agent) *outbox {
+func newOutbox() *outbox {
 	return &outbox{
-		agent: a, wake: make(chan struct{}, 1), newest: map[key]bundle.Status{}, replayed: map[key]bool{},
-		unsent: map[key]codec.Action{}, pauses: map[key]*pause{}, refusals: map[key]bundle.Status{},
+		wake: make(chan struct{}, 1), newest: map[inbox.Key]bundle.Status{}, replayed: map[inbox.Key]bool{},
+		unsent: map[inbox.Key]codec.Action{}, pauses: map[inbox.Key]*pause{}, refusals: map[inbox.Key]bundle.Status{},
+		terms: map[inbox.Key]heartbeat.Digest{}, digests: map[string]heartbeat.Digest{},
 	}
 }
 
-func newOutbox(a *Agent) (*outbox, error) {
-	o := emptyOutbox(a)
-	err := a.state.view(func(tx *stateTx) error {
-		_, err := tx.get(metaBucket, sequenceKey, &o.reserved)
-		return err
-	})
-	if err != nil {
-		return nil, err
+// restore takes a status that is not news: one from before this start, or that of a lost bundle.
+func (o *outbox) restore(s bundle.Status) error {
+	hash, err := codec.StatusHash(s.Work)
+	o.edit(func() { o.newest[inbox.KeyOf(s.Header)] = s })
+	o.told(s, hash)
+	return err
+}
+
+// told counts a status in its source's digest.
+func (o *outbox) told(s bundle.Status, hash string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	k := inbox.KeyOf(s.Header)
+	digest := o.digests[s.Source].Toggle(o.terms[k])
+	if delete(o.terms, k); !s.IsDeleted() {
+		o.terms[k] = heartbeat.Term(s.ID, s.Version, hash)
 	}
-	o.sequence = o.reserved
-	return o, each(a.state, statusBucket, func(s bundle.Status) { o.newest[headerKey(s.Header)] = s })
+	o.digests[s.Source] = digest.Toggle(o.terms[k])
+}
+
+func (o *outbox) digest(source string) heartbeat.Digest {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.digests[source]
+}
+
+// isOthers reports whether a bundle that its source has never sent has the ID of another source's.
+func (o *outbox) isOthers(h bundle.Header) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if _, own := o.newest[inbox.KeyOf(h)]; own {
+		return false
+	}
+	for h.Source = range o.digests {
+		if _, held := o.newest[inbox.KeyOf(h)]; held {
+			return true
+		}
+	}
+	return false
 }
 
 // edit runs change under the lock, and wakes the sender.
@@ -67,7 +97,7 @@ func (o *outbox) edit(change func()) {
 }
 
 // current returns the newest status of a bundle, or the zero value.
-func (o *outbox) current(k key) bundle.Status {
+func (o *outbox) current(k inbox.Key) bundle.Status {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	return o.newest[k]
@@ -76,7 +106,7 @@ func (o *outbox) current(k key) bundle.Status {
 // offer sends a status if it says something new. Someone waits for what became of a version, so that is urgent.
 func (o *outbox) offer(s bundle.Status) {
 	o.edit(func() {
-		k := headerKey(s.Header)
+		k := inbox.KeyOf(s.Header)
 		before := o.newest[k]
 		o.newest[k], before.Sequence = s, 0
 		if o.replayed[k] || !equality.Semantic.DeepEqual(before, s) {
@@ -94,18 +124,31 @@ func evaluatedVersion(s bundle.Status) int64 {
 	return 0
 }
 
+// lostStatus says which version is on the cluster, and nothing else.
+func lostStatus(entry inbox.Entry) bundle.Status {
+	return bundle.Status{Header: heartbeat.AsLost(entry.Spec.Header)}
+}
+
+func isLost(s bundle.Status) bool {
+	_, lost := heartbeat.Lost(s.Header)
+	return lost
+}
+
 // answer sends the current status again, for a spec that changed nothing. If the held
 // version has no status yet, the answer says only that it is received.
-func (o *outbox) answer(held bundle.Spec) {
+func (o *outbox) answer(entry inbox.Entry) {
 	o.edit(func() {
-		k := headerKey(held.Header)
+		held := entry.Spec
+		k := inbox.KeyOf(held.Header)
 		s, reported := o.newest[k]
 		// What was said of a delete must not be taken for news of what follows it.
 		ofDelete := s.IsDeleted() || meta.IsStatusConditionTrue(s.Work.Conditions, workv1.WorkDeleting)
 		if ofDelete && (!held.IsDelete() || s.Version != held.Version) {
 			s.Work = workv1.ManifestWorkStatus{}
 		}
-		if !reported || s.Version != held.Version {
+		if entry.Lost {
+			s = lostStatus(entry)
+		} else if !reported || s.Version != held.Version || isLost(s) {
 			s.Header = held.Header
 		}
 		o.newest[k], o.unsent[k] = s, codec.Update
@@ -116,7 +159,7 @@ func (o *outbox) answer(held bundle.Spec) {
 // the true status follows, so that the source does not end up showing the refusal.
 func (o *outbox) refuse(refusal bundle.Status) {
 	o.edit(func() {
-		k := headerKey(refusal.Header)
+		k := inbox.KeyOf(refusal.Header)
 		if len(o.refusals) < maxRefusals {
 			o.refusals[k] = refusal
 		}
@@ -127,11 +170,12 @@ func (o *outbox) refuse(refusal bundle.Status) {
 }
 
 // resync sends the statuses that a source lacks. An empty list asks for those of every live bundle.
-func (o *outbox) resync(request codec.StatusResync) {
+// Only a Spokewire hub knows what to make of the status of a lost bundle.
+func (o *outbox) resync(request codec.StatusResync, fromHub bool) {
 	o.edit(func() {
 		for _, known := range request.Known {
-			k := keyOf(request.Source, known.ID)
-			if s, reported := o.newest[k]; reported {
+			k := inbox.KeyOf(bundle.Header{Source: request.Source, ID: known.ID})
+			if s, reported := o.newest[k]; reported && (fromHub || !isLost(s)) {
 				if hash, err := codec.StatusHash(s.Work); err != nil || hash != known.Hash {
 					o.unsent[k] = codec.ResyncResponse
 				}
@@ -141,15 +185,12 @@ func (o *outbox) resync(request codec.StatusResync) {
 			return
 		}
 		for k, s := range o.newest {
-			if s.Source == request.Source && !s.IsDeleted() {
+			if s.Source == request.Source && !s.IsDeleted() && (fromHub || !isLost(s)) {
 				o.unsent[k] = codec.ResyncResponse
 			}
 		}
 	})
 }
-
-// connected asks the sources for what the agent has missed, and resumes sending.
-func (o *outbox) connected() { o.edit(func() { o.askSpecs = true }) }
 
 // outgoing is a status on its way to the broker.
 type outgoing struct {
@@ -158,7 +199,7 @@ type outgoing struct {
 }
 
 // take empties the outbox of what is to be sent, refusals first.
-func (o *outbox) take() (statuses []outgoing, askSpecs bool) {
+func (o *outbox) take() (statuses []outgoing) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for _, s := range o.refusals {
@@ -175,19 +216,17 @@ func (o *outbox) take() (statuses []outgoing, askSpecs bool) {
 	}
 	clear(o.refusals)
 	clear(o.unsent)
-	askSpecs, o.askSpecs = o.askSpecs, false
-	return statuses, askSpecs
+	return statuses
 }
 
 // putBack undoes take for what was not sent, and wakes no one. A refusal is not
 // kept: its source repeats the event if it cares.
-func (o *outbox) putBack(statuses []outgoing, askSpecs bool) {
+func (o *outbox) putBack(statuses []outgoing) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.askSpecs = o.askSpecs || askSpecs
 	for _, s := range statuses {
 		if !s.refusal {
-			o.unsent[headerKey(s.Header)] = s.Action
+			o.unsent[inbox.KeyOf(s.Header)] = s.Action
 		}
 	}
 }

@@ -1,4 +1,4 @@
-package agent
+package link
 
 import (
 	"fmt"
@@ -10,7 +10,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/spokewire/spokewire/pkg/bundle"
-	"github.com/spokewire/spokewire/pkg/codec"
 	"github.com/spokewire/spokewire/test/fixture"
 )
 
@@ -22,8 +21,7 @@ func said(version int32, message any) bundle.Status {
 func (o *outbox) after(d time.Duration) (messages []string) {
 	time.Sleep(d)
 	synctest.Wait()
-	statuses, _ := o.take()
-	for _, s := range statuses {
+	for _, s := range o.take() {
 		messages = append(messages, s.Work.Conditions[0].Message)
 	}
 	return messages
@@ -31,7 +29,7 @@ func (o *outbox) after(d time.Duration) (messages []string) {
 
 func TestTheFirstChangeGoesAtOnceAndABurstIsGathered(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		o := emptyOutbox(nil)
+		o := newOutbox()
 		o.offer(said(1, "a"))
 		assert.Equal(t, []string{"a"}, o.after(0))
 		o.offer(said(1, "b"))
@@ -56,7 +54,7 @@ func TestTheFirstChangeGoesAtOnceAndABurstIsGathered(t *testing.T) {
 func TestFlappingCostsABoundedRateAndEndsOnTheTruth(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const seconds, perSecond = 60, 100
-		o := emptyOutbox(nil)
+		o := newOutbox()
 		var sent []string
 		lastAt := time.Now()
 		for i := range seconds * perSecond {
@@ -70,53 +68,4 @@ func TestFlappingCostsABoundedRateAndEndsOnTheTruth(t *testing.T) {
 		assert.InDelta(t, seconds*1.25, len(sent), 4)
 		assert.Equal(t, fmt.Sprint(seconds*perSecond-1), sent[len(sent)-1])
 	})
-}
-
-// startOutbox returns an outbox on a state directory, and a function that publishes what it holds.
-func startOutbox(t *testing.T, dir string) (o *outbox, flush func() []outgoing) {
-	t.Helper()
-	s, _, err := openState(dir, fixture.Cluster, "hub:1883")
-	require.NoError(t, err)
-	t.Cleanup(func() { assert.NoError(t, s.db.Close()) })
-	o, err = newOutbox(&Agent{state: s})
-	require.NoError(t, err)
-	return o, func() []outgoing {
-		statuses, _ := o.take()
-		o.number(statuses, fixture.Time)
-		return statuses
-	}
-}
-
-func TestAStoredStatusDoesNotOvertakeOneThatACrashLeftUnstored(t *testing.T) {
-	dir := t.TempDir()
-	o, flush := startOutbox(t, dir)
-	o.offer(said(1, "old"))
-	o.remember(flush())
-	o.offer(said(1, "new"))
-	o.resync(codec.StatusResync{Source: fixture.Source})
-	unstored := flush()[0]
-	require.NoError(t, o.agent.state.db.Close())
-
-	o, flush = startOutbox(t, dir)
-	o.resync(codec.StatusResync{Source: fixture.Source})
-	assert.Less(t, flush()[0].Sequence, unstored.Sequence)
-	// The cluster is as the stored status says, which the source has just dropped.
-	o.offer(said(1, "old"))
-	assert.Greater(t, flush()[0].Sequence, unstored.Sequence)
-}
-
-func TestSequenceIDsRiseThoughTheClockStepsBackOverARestart(t *testing.T) {
-	dir := t.TempDir()
-	o, _ := startOutbox(t, dir)
-	o.offer(said(1, "a"))
-	before, _ := o.take()
-	o.number(before, fixture.Time.Add(24*time.Hour))
-	o.remember(before)
-	require.NoError(t, o.agent.state.db.Close())
-
-	o, flush := startOutbox(t, dir)
-	o.offer(said(1, "a"))
-	assert.Empty(t, flush(), "a restart is no news")
-	o.offer(said(1, "b"))
-	assert.Greater(t, flush()[0].Sequence, before[0].Sequence)
 }

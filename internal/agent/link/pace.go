@@ -1,10 +1,11 @@
-package agent
+package link
 
 import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 
+	"github.com/spokewire/spokewire/internal/agent/inbox"
 	"github.com/spokewire/spokewire/pkg/bundle"
 	"github.com/spokewire/spokewire/pkg/codec"
 )
@@ -36,7 +37,7 @@ func nextPause(length time.Duration, changes int) time.Duration {
 }
 
 // pace has a changed status sent: at once if it is urgent or the bundle has been quiet, or else when its pause ends.
-func (o *outbox) pace(k key, urgent bool) {
+func (o *outbox) pace(k inbox.Key, urgent bool) {
 	p := o.pauses[k]
 	if p != nil && !urgent {
 		p.changes++
@@ -49,7 +50,7 @@ func (o *outbox) pace(k key, urgent bool) {
 	}
 }
 
-func (o *outbox) endPauseLater(k key, p *pause) {
+func (o *outbox) endPauseLater(k inbox.Key, p *pause) {
 	time.AfterFunc(p.length, func() {
 		o.edit(func() {
 			if p.length = nextPause(p.length, p.changes); p.length == 0 {
