@@ -90,6 +90,9 @@ func (o *applyOptions) run(cmd *cobra.Command, c *client, _ []string) error {
 			return err
 		}
 		fmt.Fprintf(cmd.OutOrStdout(), "%s %s (version %d)\n", title(work), change, work.Generation)
+		if divergence(work) != nil && !o.wait.enabled {
+			fmt.Fprintf(c.progress, "Warning: %s is not sent: %s\n", title(work), obstacle(work, healthy))
+		}
 		stored = append(stored, work)
 	}
 	o.wait.enabled = o.wait.enabled || cmd.Flags().Changed("wait-for")

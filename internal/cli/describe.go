@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	workv1 "open-cluster-management.io/api/work/v1"
 
+	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
 	"github.com/spokewire/spokewire/internal/printable"
 	"github.com/spokewire/spokewire/internal/resourcemeta"
 	"github.com/spokewire/spokewire/pkg/bundle"
@@ -132,7 +133,7 @@ func isFault(c metav1.Condition) bool {
 	switch {
 	case bundle.IsFromRule(c), c.Type == bundle.ConditionHealthy:
 		return false
-	case c.Type == workv1.ManifestAvailable && c.Status == metav1.ConditionFalse:
+	case c.Type == workv1.ManifestAvailable && (c.Status == metav1.ConditionFalse || c.Reason == v1alpha1.ReasonWithdrawn):
 		return false
 	case c.Type == bundle.ConditionContested, c.Type == bundle.ConditionHeldBack:
 		return c.Status == metav1.ConditionTrue

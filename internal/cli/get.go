@@ -96,17 +96,27 @@ const (
 )
 
 func printBundles(w io.Writer, works []*workv1.ManifestWork) error {
-	rows := [][]string{{"CLUSTER", "BUNDLE", "VERSION", "APPLIED", "AVAILABLE", "HEALTH", "AGE"}}
+	rows := [][]string{{"CLUSTER", "BUNDLE", "VERSION", "APPLIED", "AVAILABLE", "HEALTH", "REPORTED", "AGE"}}
 	status := func(c metav1.Condition) string { return string(c.Status) }
 	for _, work := range works {
 		applied, available := bundleState(work, workv1.WorkApplied, status), bundleState(work, workv1.WorkAvailable, status)
 		health := bundleState(work, bundle.ConditionHealthy, bundle.HealthOf)
-		if work.DeletionTimestamp != nil {
+		switch {
+		case divergence(work) != nil:
+			applied, available, health = v1alpha1.BundleDiverged, none, none
+		case work.DeletionTimestamp != nil:
 			applied, available, health = "Deleting", none, none
-		} else if health == pending && current(work, workv1.WorkApplied) != nil {
+		case health == pending && current(work, workv1.WorkApplied) != nil:
 			health = none
 		}
-		rows = append(rows, []string{work.Namespace, work.Name, strconv.FormatInt(work.Generation, 10), applied, available, health, age(work.CreationTimestamp)})
+		if offline := current(work, v1alpha1.BundleClusterOffline); offline != nil {
+			health = fmt.Sprintf("Offline (%s)", age(offline.LastTransitionTime))
+		}
+		reported := none
+		if c := meta.FindStatusCondition(work.Status.Conditions, v1alpha1.BundleReported); c != nil {
+			reported = age(c.LastTransitionTime) + " ago"
+		}
+		rows = append(rows, []string{work.Namespace, work.Name, strconv.FormatInt(work.Generation, 10), applied, available, health, reported, age(work.CreationTimestamp)})
 	}
 	return printTable(w, rows)
 }

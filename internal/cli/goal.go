@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	workv1 "open-cluster-management.io/api/work/v1"
 
+	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
 	"github.com/spokewire/spokewire/pkg/bundle"
 )
 
@@ -56,6 +57,8 @@ func (g goal) pending(wanted, now *workv1.ManifestWork) (string, error) {
 	switch {
 	case g == deleted && now == nil:
 		return "", nil
+	case now != nil && divergence(now) != nil:
+		return "", errors.New(obstacle(now, g)) // Only a person ends that.
 	case g == deleted:
 	case now == nil || now.DeletionTimestamp != nil:
 		return "", errors.New("it was deleted meanwhile")
@@ -73,13 +76,26 @@ func current(work *workv1.ManifestWork, conditionType string) *metav1.Condition 
 	return nil
 }
 
+func divergence(work *workv1.ManifestWork) *metav1.Condition {
+	return current(work, v1alpha1.BundleDiverged)
+}
+
 // obstacle says what keeps a bundle from reaching a goal at its version or, if it is being deleted, from being gone.
 func obstacle(work *workv1.ManifestWork, g goal) string {
 	wanted := []string{workv1.WorkApplied, workv1.WorkAvailable}
+	silence := "is its agent connected?"
+	offline := current(work, v1alpha1.BundleClusterOffline)
+	if offline != nil {
+		silence = offline.Message
+	}
 	switch {
+	case divergence(work) != nil:
+		return fmt.Sprintf(`it has diverged: %s; see "hub resolve --help"`, divergence(work).Message)
 	case work.DeletionTimestamp != nil:
-		if c := current(work, workv1.WorkDeleting); c != nil {
+		if c := current(work, workv1.WorkDeleting); c != nil && offline == nil {
 			return "deleting: " + c.Message
+		} else if c := current(work, workv1.WorkApplied); c != nil && c.Status == metav1.ConditionFalse && offline == nil {
+			return "the delete is held up: " + c.Message
 		}
 		wanted = []string{bundle.ConditionDeleted}
 	case g == available || lacksHealth(work):
@@ -90,7 +106,7 @@ func obstacle(work *workv1.ManifestWork, g goal) string {
 	}
 	for _, conditionType := range wanted {
 		if c := current(work, conditionType); c == nil {
-			return fmt.Sprintf("no word from cluster %s on version %d; is its agent connected?", work.Namespace, work.Generation)
+			return fmt.Sprintf("no word from cluster %s on version %d; %s", work.Namespace, work.Generation, silence)
 		} else if c.Status != metav1.ConditionTrue {
 			return fmt.Sprintf("%s is %s: %s", c.Type, c.Status, c.Message)
 		}

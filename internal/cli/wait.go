@@ -37,17 +37,20 @@ func (o *waitOptions) register(flags *pflag.FlagSet, usage string) {
 	flags.DurationVar(&o.timeout, "timeout", 2*time.Minute, "longest `time` for --wait; 0 is no limit")
 }
 
+func (o *waitOptions) bound(ctx context.Context) (context.Context, context.CancelFunc) {
+	if o.timeout <= 0 {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeoutCause(ctx, o.timeout, fmt.Errorf("timed out after %s", o.timeout))
+}
+
 // forEach waits, if asked to, until each bundle has reached the goal.
 func (o *waitOptions) forEach(cmd *cobra.Command, c *client, works []*workv1.ManifestWork, g goal) error {
 	if !o.enabled {
 		return nil
 	}
-	ctx := cmd.Context()
-	if o.timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, o.timeout, fmt.Errorf("timed out after %s", o.timeout))
-		defer cancel()
-	}
+	ctx, cancel := o.bound(cmd.Context())
+	defer cancel()
 	for _, work := range works {
 		last, err := c.await(ctx, work, g)
 		if err != nil {

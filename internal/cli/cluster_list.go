@@ -1,0 +1,86 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"strconv"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
+	"github.com/spokewire/spokewire/internal/printable"
+)
+
+func clusterListCommand() *cobra.Command {
+	var output outputFormat
+	cmd := &cobra.Command{
+		Use:     "list",
+		Short:   "List the clusters, with their agents and how far behind they are",
+		Example: `  hub cluster list -o json`,
+		Args:    cobra.NoArgs,
+		RunE: withClient(func(cmd *cobra.Command, c *client, _ []string) error {
+			list, err := call[v1alpha1.List[v1alpha1.Cluster]](cmd.Context(), c.clusters(http.MethodGet), nil)
+			if err != nil {
+				return err
+			}
+			if output != "" {
+				return output.print(cmd.OutOrStdout(), list)
+			}
+			rows := [][]string{{"CLUSTER", "LABELS", "AGE", "LINK", "SEEN", "AGENT", "KUBERNETES", "BUNDLES", "BEHIND"}}
+			for _, cluster := range list.Items {
+				rows = append(rows, clusterRow(cluster))
+			}
+			err = printTable(cmd.OutOrStdout(), rows)
+			for _, cluster := range list.Items {
+				for _, warning := range clusterWarnings(cluster) {
+					fmt.Fprintf(c.progress, "Warning: cluster %s: %s\n", cluster.Name, printable.Line(warning))
+				}
+			}
+			return err
+		}),
+	}
+	output.register(cmd.Flags())
+	return cmd
+}
+
+func clusterRow(cluster v1alpha1.Cluster) []string {
+	status, seen := cluster.Status, none
+	if status.LastSeen != nil {
+		seen = age(*status.LastSeen) + " ago"
+	}
+	counts := cluster.Status.Bundles
+	return []string{
+		cluster.Name, labels.FormatLabels(cluster.Labels), age(cluster.CreationTimestamp), linkOf(cluster), seen,
+		cmp.Or(status.AgentVersion, none), cmp.Or(status.KubernetesVersion, none), strconv.Itoa(counts.Total), strconv.Itoa(counts.Behind),
+	}
+}
+
+func linkOf(cluster v1alpha1.Cluster) string {
+	switch c := meta.FindStatusCondition(cluster.Status.Conditions, v1alpha1.ClusterConnected); {
+	case c == nil:
+		return none
+	case c.Status == metav1.ConditionTrue:
+		return "Connected"
+	case c.Status == metav1.ConditionFalse:
+		return "Offline"
+	default:
+		return c.Reason
+	}
+}
+
+func clusterWarnings(cluster v1alpha1.Cluster) (warnings []string) {
+	if c := meta.FindStatusCondition(cluster.Status.Conditions, v1alpha1.ClusterDuplicateAgents); c != nil {
+		warnings = append(warnings, c.Message)
+	}
+	if cluster.DeletionTimestamp != nil {
+		return append(warnings, "it is being removed, and "+removalObstacle(cluster))
+	}
+	if diverged := cluster.Status.Bundles.Diverged; diverged > 0 {
+		warnings = append(warnings, fmt.Sprintf(`%d bundle(s) have diverged; see "hub resolve --help"`, diverged))
+	}
+	return warnings
+}

@@ -1,0 +1,106 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
+)
+
+type resolveOptions struct {
+	cluster               string
+	all, overrule, delete bool
+}
+
+func resolveCommand() *cobra.Command {
+	var o resolveOptions
+	cmd := &cobra.Command{
+		Use:   "resolve [BUNDLE] [--cluster NAME | --all] [--overrule | --delete]",
+		Short: "List or resolve bundles that have diverged",
+		Long: `A bundle has diverged if its cluster holds a version that this hub did not send, as after
+a restore. It keeps running, and the hub sends nothing for it until you decide:
+
+  --overrule   send the hub's version in its place, which may take the cluster back
+  --delete     delete the bundle and its objects
+  hub apply    with a changed or a lost bundle's manifests: send those in its place
+
+Without --overrule or --delete, this lists the bundles and changes nothing.`,
+		Example: `  hub resolve
+  hub resolve shop --cluster edge1 --overrule
+  hub resolve --cluster edge1 --overrule
+  hub resolve --all --overrule`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: withClient(o.run),
+	}
+	cmd.Flags().StringVar(&o.cluster, "cluster", "", "`name` of the cluster")
+	cmd.Flags().BoolVar(&o.all, "all", false, "in every cluster")
+	cmd.Flags().BoolVar(&o.overrule, "overrule", false, "send the hub's version")
+	cmd.Flags().BoolVar(&o.delete, "delete", false, "delete the bundle")
+	cmd.MarkFlagsMutuallyExclusive("cluster", "all")
+	cmd.MarkFlagsMutuallyExclusive("overrule", "delete")
+	return cmd
+}
+
+func (o *resolveOptions) run(cmd *cobra.Command, c *client, args []string) error {
+	acts := o.overrule || o.delete
+	if acts && o.cluster == "" && !o.all {
+		return errors.New("say where: --cluster NAME, or --all for every cluster")
+	}
+	list, err := c.findBundles(cmd.Context(), o.cluster, strings.Join(args, ""))
+	if err != nil {
+		return err
+	}
+	diverged := slices.DeleteFunc(list.Items, func(work *workv1.ManifestWork) bool { return divergence(work) == nil })
+	if len(diverged) == 0 {
+		fmt.Fprintln(c.progress, "No bundle has diverged.")
+		return nil
+	}
+	if !acts {
+		rows := [][]string{{"CLUSTER", "BUNDLE", "VERSION", "SINCE", "DIVERGENCE"}}
+		for _, work := range diverged {
+			rows = append(rows, []string{work.Namespace, work.Name, fmt.Sprint(work.Generation), age(divergence(work).LastTransitionTime), divergence(work).Message})
+		}
+		return printTable(cmd.OutOrStdout(), rows)
+	}
+
+	var failures []error
+	for _, work := range diverged {
+		stored, err := o.resolve(cmd.Context(), c, work)
+		switch {
+		case cmd.Context().Err() != nil:
+			return cmd.Context().Err()
+		case err != nil:
+			failures = append(failures, fmt.Errorf("%s is left as it is: %w", title(work), err))
+		case stored.DeletionTimestamp != nil:
+			fmt.Fprintf(cmd.OutOrStdout(), "%s is being deleted (version %d)\n", title(stored), stored.Generation)
+		default:
+			fmt.Fprintf(cmd.OutOrStdout(), "%s overruled (version %d)\n", title(stored), stored.Generation)
+		}
+	}
+	return errors.Join(failures...)
+}
+
+func (o *resolveOptions) resolve(ctx context.Context, c *client, work *workv1.ManifestWork) (*workv1.ManifestWork, error) {
+	if o.overrule && divergence(work).Reason == v1alpha1.ReasonUnknownBundle && work.DeletionTimestamp == nil {
+		return nil, errors.New("the hub has no version of it; apply its manifests again, or use --delete")
+	} else if o.overrule {
+		return call[workv1.ManifestWork](ctx, c.bundles(http.MethodPost, work.Namespace).Name(work.Name).SubResource("overrule"), metav1.Preconditions{UID: &work.UID})
+	}
+	// Someone may have resolved it since the list, which must not end in its delete.
+	now, err := call[workv1.ManifestWork](ctx, c.bundles(http.MethodGet, work.Namespace).Name(work.Name), nil)
+	if err != nil {
+		return nil, err
+	} else if divergence(now) == nil {
+		return nil, errors.New("it was resolved meanwhile")
+	}
+	options := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{ResourceVersion: &now.ResourceVersion}}
+	return call[workv1.ManifestWork](ctx, c.bundles(http.MethodDelete, work.Namespace).Name(work.Name), options)
+}
