@@ -1,0 +1,182 @@
+package sim
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+	"testing/synctest"
+	"time"
+
+	"github.com/cloudevents/sdk-go/v2/event"
+
+	"github.com/spokewire/spokewire/pkg/transport"
+)
+
+// weather is how badly the broker behaves. Each number is a probability.
+type weather struct{ lose, repeat, delay float64 }
+
+const longestDelay = 90 * time.Second
+
+// broker moves events only when the simulation tells it to.
+type broker struct {
+	random  *rand.Rand
+	weather weather
+	// limit is the largest payload, or 0.
+	limit int
+	// watch sees each event that is published.
+	watch func(transport.Message)
+
+	mu        sync.Mutex
+	clients   []*client
+	published []transport.Message
+	inFlight  []flight
+}
+
+type flight struct {
+	transport.Message
+	arrives time.Time
+}
+
+// client is one process's connection.
+type client struct {
+	broker *broker
+	// Under the broker's lock. A client that is stalled believes that it is connected.
+	ctx                context.Context
+	sub                transport.Subscription
+	connected, stalled bool
+	will               transport.Message
+}
+
+func (b *broker) newClient() *client { return &client{broker: b} }
+
+func (c *client) Run(ctx context.Context, sub transport.Subscription) error {
+	b := c.broker
+	b.mu.Lock()
+	c.ctx, c.sub, b.clients = ctx, sub, append(b.clients, c)
+	b.mu.Unlock()
+	<-ctx.Done()
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	c.connected, b.clients = false, slices.DeleteFunc(b.clients, func(other *client) bool { return other == c })
+	return nil
+}
+
+func (c *client) Connected() bool {
+	c.broker.mu.Lock()
+	defer c.broker.mu.Unlock()
+	return c.connected
+}
+
+func (c *client) Publish(_ context.Context, topic string, e event.Event) error {
+	b := c.broker
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	switch {
+	case b.limit > 0 && len(e.Data()) > b.limit:
+		return transport.ErrTooLarge
+	case !c.connected:
+		return transport.ErrOffline
+	case !c.stalled:
+		b.published = append(b.published, transport.Message{Topic: topic, Event: e})
+	}
+	return nil
+}
+
+func (c *client) connect() {
+	synctest.Wait()
+	c.disconnect(true)
+	var will transport.Message
+	if c.sub.Will != nil {
+		will.Topic, will.Event = c.sub.Will()
+	}
+	c.broker.mu.Lock()
+	c.connected, c.will = true, will
+	c.broker.mu.Unlock()
+	c.sub.OnConnect()
+	synctest.Wait()
+}
+
+func (c *client) disconnect(withWill bool) {
+	c.broker.mu.Lock()
+	defer c.broker.mu.Unlock()
+	if c.connected && withWill && c.will.Topic != "" {
+		c.broker.published = append(c.broker.published, c.will)
+	}
+	c.connected, c.stalled = false, false
+}
+
+func (c *client) stall() {
+	c.broker.mu.Lock()
+	defer c.broker.mu.Unlock()
+	c.stalled = true
+}
+
+func (c *client) isUp() bool {
+	c.broker.mu.Lock()
+	defer c.broker.mu.Unlock()
+	return c.connected && !c.stalled
+}
+
+// deliver hands on everything that is due, and whatever that causes, one event at a time.
+func (b *broker) deliver() {
+	for b.takeOff(); ; b.takeOff() {
+		i := slices.IndexFunc(b.inFlight, func(f flight) bool { return !f.arrives.After(time.Now()) })
+		if i < 0 {
+			return
+		}
+		m := b.inFlight[i].Message
+		b.inFlight = slices.Delete(b.inFlight, i, i+1)
+		b.mu.Lock()
+		clients := slices.Clone(b.clients)
+		b.mu.Unlock()
+		for _, c := range clients {
+			if c.isUp() && slices.ContainsFunc(c.sub.Filters, func(filter string) bool { return matches(filter, m.Topic) }) {
+				c.sub.OnMessage(c.ctx, m)
+			}
+		}
+	}
+}
+
+// takeOff decides the fate of new events. It sorts them first, so that the order in which goroutines ran does not matter.
+func (b *broker) takeOff() {
+	synctest.Wait()
+	b.mu.Lock()
+	published := b.published
+	b.published = nil
+	b.mu.Unlock()
+	slices.SortStableFunc(published, func(a, b transport.Message) int { return cmp.Compare(describe(a), describe(b)) })
+	for _, m := range published {
+		if b.watch != nil {
+			b.watch(m)
+		}
+		for more := b.random.Float64() >= b.weather.lose; more; more = b.random.Float64() < b.weather.repeat {
+			f := flight{m, time.Now()}
+			if b.random.Float64() < b.weather.delay {
+				f.arrives = f.arrives.Add(time.Duration(b.random.Float64() * b.random.Float64() * float64(longestDelay)))
+			}
+			b.inFlight = append(b.inFlight, f)
+		}
+	}
+}
+
+// kindOf returns the end of an event's type, such as "heartbeat" or "spec.resync_request".
+func kindOf(m transport.Message) string {
+	_, kind, _ := strings.Cut(m.Event.Type(), "manifestbundles.")
+	return cmp.Or(kind, strings.TrimPrefix(m.Event.Type(), "io.spokewire.link.v1."))
+}
+
+func describe(m transport.Message) string {
+	text := m.Topic + " " + kindOf(m)
+	if ext := m.Event.Extensions(); ext["resourceid"] != nil {
+		text += fmt.Sprintf(" %.8s v%v", ext["resourceid"], ext["resourceversion"])
+	}
+	return text
+}
+
+func matches(filter, topic string) bool {
+	return slices.EqualFunc(strings.Split(filter, "/"), strings.Split(topic, "/"), func(f, level string) bool { return f == "+" || f == level })
+}
