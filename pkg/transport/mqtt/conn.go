@@ -2,18 +2,15 @@ package mqtt
 
 import (
 	"bufio"
+	"context"
 	"net"
 	"sync"
-	"time"
 
-	"github.com/spokewire/spokewire/internal/idleconn"
+	"github.com/eclipse/paho.golang/paho/log"
 )
 
-const stallTimeout = time.Minute
-
 // packetConn adapts a connection to paho, which locks it around each packet and
-// writes the packet in pieces. It joins the pieces, so that a small packet is one
-// TLS record, and bounds writes, which paho never interrupts.
+// writes the packet in pieces. It joins the pieces, so that a small packet is one TLS record.
 type packetConn struct {
 	net.Conn
 	mu     sync.Mutex
@@ -22,7 +19,7 @@ type packetConn struct {
 }
 
 func newPacketConn(conn net.Conn) *packetConn {
-	return &packetConn{Conn: conn, reader: bufio.NewReader(conn), writer: bufio.NewWriter(idleconn.Writer{Conn: conn, Timeout: stallTimeout})}
+	return &packetConn{Conn: conn, reader: bufio.NewReader(conn), writer: bufio.NewWriter(conn)}
 }
 
 func (c *packetConn) Read(p []byte) (int, error)  { return c.reader.Read(p) }
@@ -36,3 +33,12 @@ func (c *packetConn) Unlock() {
 		_ = c.Close()
 	}
 }
+
+// noPinger turns off paho's pinger, which counts whole packets and so takes a long download for silence.
+type noPinger struct{}
+
+func (noPinger) Run(context.Context, net.Conn, uint16) error { return nil }
+func (noPinger) PacketSent()                                 {}
+func (noPinger) PacketReceived()                             {}
+func (noPinger) PingResp()                                   {}
+func (noPinger) SetDebug(log.Logger)                         {}
