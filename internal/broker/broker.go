@@ -1,7 +1,7 @@
 // Package broker is the hub's embedded MQTT 5 endpoint.
 //
-// It is narrow on purpose: QoS 0 and 1, clean sessions, wildcards, wills and
-// keepalive. It stores nothing, so it has no retained messages, and it has no
+// It is narrow on purpose: QoS 0 and 1, clean sessions, wildcards, wills, keepalive
+// and WebSocket. It stores nothing, so it has no retained messages, and it has no
 // shared subscriptions or QoS 2. A client that reads too slowly is disconnected,
 // which makes it resync, rather than left to miss messages in silence.
 package broker
@@ -23,7 +23,7 @@ import (
 const (
 	maxPacketBytes  = 16 << 20
 	maxConnectBytes = 64 << 10
-	connectTimeout  = 10 * time.Second
+	connectTimeout  = 30 * time.Second
 	acceptPause     = 100 * time.Millisecond
 )
 
@@ -49,6 +49,7 @@ type Config struct {
 type Broker struct {
 	config Config
 	router *router
+	lobby  *lobby
 	local  chan net.Conn
 
 	connections prometheus.Gauge
@@ -61,6 +62,7 @@ func New(config Config) *Broker {
 	return &Broker{
 		config: config,
 		router: newRouter(),
+		lobby:  newLobby(),
 		local:  make(chan net.Conn),
 		connections: metrics.NewGauge(prometheus.GaugeOpts{
 			Name: "spokewire_broker_connections", Help: "Clients connected to the embedded broker, the hub included.",
@@ -71,7 +73,8 @@ func New(config Config) *Broker {
 	}
 }
 
-// Run serves the listener until ctx ends, then closes it and every connection.
+// Run serves MQTT and MQTT over WebSocket, both in TLS, on the one listener. When ctx
+// ends it closes that and every connection.
 func (b *Broker) Run(ctx context.Context, listener net.Listener) error {
 	var running sync.WaitGroup
 	defer running.Wait()
@@ -83,7 +86,7 @@ func (b *Broker) Run(ctx context.Context, listener net.Listener) error {
 		for {
 			select {
 			case conn := <-b.local:
-				running.Go(func() { b.serve(ctx, conn) })
+				running.Go(func() { b.serve(ctx, conn, nil) })
 			case <-ctx.Done():
 				return
 			}
@@ -93,7 +96,11 @@ func (b *Broker) Run(ctx context.Context, listener net.Listener) error {
 		conn, err := listener.Accept()
 		switch {
 		case err == nil:
-			running.Go(func() { b.serve(ctx, tls.Server(conn, b.config.TLS)) })
+			if tcp, ok := conn.(*net.TCPConn); ok {
+				_ = tcp.SetKeepAlive(false) // MQTT has its own, and a site may pay by the byte.
+			}
+			guest := b.lobby.enter(ctx, conn)
+			running.Go(func() { b.serve(ctx, conn, guest) })
 		case ctx.Err() != nil:
 			return nil
 		case errors.Is(err, net.ErrClosed):
@@ -124,10 +131,11 @@ func (b *Broker) Disconnect(name string) {
 	}
 }
 
-func (b *Broker) serve(ctx context.Context, conn net.Conn) {
+// serve takes no guest for a client in this process.
+func (b *Broker) serve(ctx context.Context, conn net.Conn, guest *guest) {
 	s := newSession(ctx, b, conn)
 	defer s.close()
-	if err := s.handshake(); err != nil {
+	if err := s.handshake(guest); err != nil {
 		if ctx.Err() == nil && !isHangUp(err) { // Port probes hang up.
 			b.refusals.WithLabelValues("connect").Inc()
 			b.config.Logger.Warn("broker client refused", "address", conn.RemoteAddr().String(), "error", err)

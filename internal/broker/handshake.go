@@ -10,15 +10,25 @@ import (
 	"github.com/eclipse/paho.golang/packets"
 	"github.com/google/uuid"
 	"k8s.io/utils/ptr"
+
+	"github.com/spokewire/spokewire/internal/wsconn"
 )
 
 // maxKeepAliveSeconds also applies to a client that asks for none, so that a dead one is noticed.
 const maxKeepAliveSeconds = 3600
 
 // handshake reads CONNECT and answers it. On success the session is registered.
-func (s *session) handshake() error {
+func (s *session) handshake(guest *guest) error {
+	if s.local = guest == nil; !s.local {
+		defer guest.leave()
+	}
 	if err := s.conn.SetDeadline(time.Now().Add(connectTimeout)); err != nil {
 		return err
+	}
+	if !s.local {
+		if err := s.secure(guest); err != nil {
+			return err
+		}
 	}
 	connack, err := s.admit()
 	if r, refused := errors.AsType[refusal](err); refused {
@@ -28,6 +38,25 @@ func (s *session) handshake() error {
 	}
 	_, writeErr := connack.WriteTo(s.writer)
 	return cmp.Or(err, writeErr, s.writer.Flush())
+}
+
+// secure puts TLS on the connection, and WebSocket on that unless the client begins with CONNECT.
+func (s *session) secure(guest *guest) error {
+	conn := tls.Server(guest, s.broker.config.TLS)
+	if err := guest.inTurns(conn.Handshake); err != nil {
+		return err
+	}
+	s.chains = conn.ConnectionState().VerifiedChains
+	s.speakOn(conn)
+	first, err := s.reader.Peek(1)
+	if err != nil || first[0] == packets.CONNECT<<4 {
+		return err
+	}
+	stream, err := wsconn.Server(s.ctx, conn, s.reader)
+	if err == nil {
+		s.speakOn(stream)
+	}
+	return err
 }
 
 func (s *session) admit() (*packets.Connack, error) {
@@ -81,21 +110,24 @@ func (s *session) admit() (*packets.Connack, error) {
 	}
 	if replaced != nil {
 		replaced.end(refusal{packets.DisconnectSessionTakenOver, "another connection took its client ID"})
+		// Its will must not follow what this connection says.
+		select {
+		case <-replaced.closed:
+		case <-s.ctx.Done():
+		}
 	}
 	return &packets.Connack{Properties: properties}, nil
 }
 
 func (s *session) authenticate() error {
-	secure, remote := s.conn.(*tls.Conn)
-	if !remote {
-		s.local, s.identity = true, Identity{Publish: []string{"#"}, Subscribe: []string{"#"}}
+	if s.local {
+		s.identity = Identity{Publish: []string{"#"}, Subscribe: []string{"#"}}
 		return nil
 	}
-	chains := secure.ConnectionState().VerifiedChains
-	if len(chains) == 0 {
+	if len(s.chains) == 0 {
 		return refusal{packets.ConnackNotAuthorized, "a client certificate is required"}
 	}
-	identity, err := s.broker.config.Authenticate(s.ctx, chains[0][0])
+	identity, err := s.broker.config.Authenticate(s.ctx, s.chains[0][0])
 	if err != nil {
 		return refusal{packets.ConnackNotAuthorized, err.Error()}
 	}

@@ -3,11 +3,13 @@ package broker
 import (
 	"bufio"
 	"context"
+	"crypto/x509"
 	"errors"
 	"io"
 	"net"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/eclipse/paho.golang/packets"
@@ -31,8 +33,13 @@ type session struct {
 	writer *bufio.Writer
 	ctx    context.Context
 	end    context.CancelCauseFunc
+	// closed closes once the session has had its last effect.
+	closed chan struct{}
+	// busySince is when the packet in hand began to arrive, or nil between packets.
+	busySince atomic.Pointer[time.Time]
 
 	// Fixed by the handshake.
+	chains         [][]*x509.Certificate
 	identity       Identity
 	local          bool
 	clientID       string
@@ -45,16 +52,22 @@ type session struct {
 }
 
 func newSession(ctx context.Context, b *Broker, conn net.Conn) *session {
-	s := &session{broker: b, conn: conn, idle: &idleconn.Reader{Conn: conn}, filters: map[string]bool{}}
-	s.reader = bufio.NewReader(s.idle)
-	s.writer = bufio.NewWriter(idleconn.Writer{Conn: conn, Timeout: stallTimeout})
+	s := &session{broker: b, closed: make(chan struct{}), filters: map[string]bool{}}
+	s.speakOn(conn)
 	s.ctx, s.end = context.WithCancelCause(ctx)
 	// Only closing the connection interrupts a read or write that is stuck.
 	context.AfterFunc(s.ctx, func() { time.AfterFunc(farewellTimeout, func() { _ = conn.Close() }) })
 	return s
 }
 
+func (s *session) speakOn(conn net.Conn) {
+	s.conn, s.idle = conn, &idleconn.Reader{Conn: conn}
+	s.reader = bufio.NewReader(s.idle)
+	s.writer = bufio.NewWriter(idleconn.Writer{Conn: conn, Timeout: stallTimeout})
+}
+
 func (s *session) close() {
+	defer close(s.closed)
 	s.end(nil)
 	_ = s.conn.Close()
 	s.broker.router.leave(s)
@@ -64,6 +77,7 @@ func (s *session) close() {
 func (s *session) run() error {
 	var writing sync.WaitGroup
 	writing.Go(func() { s.end(s.write()) })
+	writing.Go(s.reassure)
 	s.end(s.read())
 	writing.Wait()
 	if s.will != nil {
@@ -91,8 +105,29 @@ func (s *session) write() error {
 	return s.writer.Flush()
 }
 
+// reassure answers the pings that must be waiting behind a packet that takes long to arrive
+// or to route. The client could not otherwise tell that from a dead link.
+func (s *session) reassure() {
+	interval := s.idle.Timeout / 4
+	for ticks := time.Tick(interval); ; {
+		select {
+		case <-ticks:
+			if since := s.busySince.Load(); since != nil && time.Since(*since) >= interval {
+				s.outbox.answer(s.ctx, &packets.Pingresp{})
+			}
+		case <-s.ctx.Done():
+			return
+		}
+	}
+}
+
 func (s *session) read() error {
 	for s.ctx.Err() == nil {
+		s.busySince.Store(nil)
+		if _, err := s.reader.Peek(1); err != nil {
+			return err
+		}
+		s.busySince.Store(new(time.Now()))
 		frame, err := readFrame(s.reader, maxPacketBytes)
 		if err != nil {
 			return err
