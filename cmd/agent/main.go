@@ -18,26 +18,27 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/spokewire/spokewire/internal/agent"
+	"github.com/spokewire/spokewire/internal/driver"
 	"github.com/spokewire/spokewire/internal/process"
 	"github.com/spokewire/spokewire/pkg/kube"
-	"github.com/spokewire/spokewire/pkg/transport/mqtt"
 )
 
 type options struct {
 	cluster, kubeconfig, stateDir, listen string
-	driver, sourceConfig, clientID        string
+	driver                                driver.Name
+	sourceConfig, clientID                string
 	hubIdentity, watchScope               string
 	allowSecretData                       bool
 	log                                   process.LogFlags
 }
 
 func main() {
-	var o options
+	o := options{driver: driver.MQTT}
 	cmd := &cobra.Command{
 		Use:   "agent",
 		Short: "Apply bundles from a hub to this cluster",
-		Long: `The Spokewire agent receives bundles of manifests over MQTT, applies them to one
-cluster and publishes their status. It only dials out.`,
+		Long: `The Spokewire agent receives bundles of manifests over MQTT or NATS, applies them
+to one cluster and publishes their status. It only dials out.`,
 		Example: `  # With the folder that "hub cluster add edge1 --out edge1" wrote
   agent --spoke-cluster-name edge1 --spoke-kubeconfig edge1.kubeconfig \
         --state-dir /var/lib/spokewire --workload-source-config edge1/mqtt.yaml
@@ -53,8 +54,8 @@ cluster and publishes their status. It only dials out.`,
 	flags.StringVar(&o.kubeconfig, "spoke-kubeconfig", "", "kubeconfig `file` of this cluster (default: the pod's service account)")
 	flags.StringVar(&o.stateDir, "state-dir", "", "`directory` for the specs that the agent holds (required)")
 	flags.StringVar(&o.listen, "listen", "", "`address` for /healthz, /readyz and /metrics (default: none)")
-	flags.StringVar(&o.driver, "workload-source-driver", "mqtt", "`transport` to the hub: mqtt")
-	flags.StringVar(&o.sourceConfig, "workload-source-config", "", "the transport's configuration `file`, mqtt.yaml (required)")
+	flags.Var(&o.driver, "workload-source-driver", "`transport` to the hub: mqtt or nats")
+	flags.StringVar(&o.sourceConfig, "workload-source-config", "", "the transport's configuration `file`, mqtt.yaml or nats.yaml (required)")
 	flags.StringVar(&o.clientID, "cloudevents-client-id", "", "`ID` of this agent in events and at the broker (default: NAME-agent)")
 	flags.StringVar(&o.hubIdentity, "hub-identity", "", "`host:port` that the records on this cluster are named after (default: the first brokerHost)")
 	flags.BoolVar(&o.allowSecretData, "allow-secret-feedback", false, "let feedback and condition rules read the data of Secrets")
@@ -107,16 +108,13 @@ func (o *options) agentConfig(logger *slog.Logger) (agent.Config, error) {
 	if !slices.Contains([]kube.Scope{kube.ScopeAuto, kube.ScopeRoot, kube.ScopeNamespace}, config.WatchScope) {
 		return config, fmt.Errorf("--watch-scope is %q; choose auto, root or namespace", o.watchScope)
 	}
-	if o.driver != "mqtt" {
-		return config, fmt.Errorf("--workload-source-driver is %q; the only driver is mqtt", o.driver)
-	}
-	broker, err := mqtt.LoadConfig(o.sourceConfig)
+	broker, err := driver.Load(o.driver, o.sourceConfig)
 	if err != nil {
 		return config, fmt.Errorf("--workload-source-config: %w", err)
 	}
-	config.Hub, config.Topics = broker.BrokerHost, broker.Topics
+	config.Hub, config.Topics = broker.Host, broker.Topics
 	// The suffix is OCM's, so that broker rules written for its agent still fit.
-	if config.Transport, err = mqtt.New(broker, mqtt.Options{ClientID: config.ClientID + "-client", Logger: logger}); err != nil {
+	if config.Transport, err = broker.NewClient(config.ClientID+"-client", logger); err != nil {
 		return config, err
 	}
 	config.Spoke, err = o.spokeClient()

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/spokewire/spokewire/internal/cli"
+	"github.com/spokewire/spokewire/internal/driver"
 	"github.com/spokewire/spokewire/internal/hub"
 	"github.com/spokewire/spokewire/internal/process"
 )
@@ -29,7 +30,7 @@ keeps their status. "hub serve" runs it; the other commands are its clients.`,
 }
 
 func serveCommand() *cobra.Command {
-	var config hub.Config
+	config := hub.Config{BrokerDriver: driver.MQTT}
 	var log process.LogFlags
 	cmd := &cobra.Command{
 		Use:   "serve --data-dir DIR",
@@ -43,11 +44,15 @@ unless --broker-config names another. Once it is ready it writes DIR/admin.kubec
   hub serve --data-dir data --broker-listen :8883 --broker-advertise hub.example.com
 
   # With a broker of your own
-  hub serve --data-dir data --broker-config mqtt.yaml`,
+  hub serve --data-dir data --broker-config mqtt.yaml
+  hub serve --data-dir data --broker-driver nats --broker-config nats.yaml`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if config.BrokerConfig != "" && (cmd.Flags().Changed("broker-listen") || config.Broker.Advertise != "") {
 				return errors.New("--broker-listen and --broker-advertise are for the embedded broker, which --broker-config replaces")
+			}
+			if config.BrokerDriver != driver.MQTT && config.BrokerConfig == "" {
+				return errors.New("--broker-driver nats needs --broker-config: the embedded broker speaks only MQTT")
 			}
 			if config.Logger, err = log.Logger(); err != nil {
 				return err
@@ -59,9 +64,10 @@ unless --broker-config names another. Once it is ready it writes DIR/admin.kubec
 	flags.StringVar(&config.DataDir, "data-dir", "", "`directory` for the event log, keys and admin.kubeconfig (required)")
 	flags.StringVar(&config.API.Listen, "listen", "127.0.0.1:8443", "`address` of the API")
 	flags.StringVar(&config.API.Advertise, "advertise", "", "`host`[:port] at which clients reach the API (default: from --listen)")
-	flags.StringVar(&config.Broker.Listen, "broker-listen", "127.0.0.1:8883", "`address` of the embedded broker")
+	flags.StringVar(&config.Broker.Listen, "broker-listen", "127.0.0.1:8883", "`address` of the embedded broker, for MQTT and WebSocket alike")
 	flags.StringVar(&config.Broker.Advertise, "broker-advertise", "", "`host`[:port] at which agents reach it (default: from --broker-listen)")
-	flags.StringVar(&config.BrokerConfig, "broker-config", "", "mqtt.yaml `file` of an external broker, instead of the embedded one")
+	flags.StringVar(&config.BrokerConfig, "broker-config", "", "mqtt.yaml or nats.yaml `file` of an external broker, instead of the embedded one")
+	flags.Var(&config.BrokerDriver, "broker-driver", "`transport` that --broker-config is for: mqtt or nats")
 	flags.StringVar(&config.Source, "source-id", "", "`ID` of this hub in topics and events, fixed at the first start (default: from --broker-config, else hub)")
 	log.Register(flags)
 	cobra.CheckErr(cmd.MarkFlagRequired("data-dir"))

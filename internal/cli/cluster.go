@@ -29,6 +29,7 @@ func clusterCommand() *cobra.Command {
 func clusterAddCommand() *cobra.Command {
 	var wantLabels map[string]string
 	var dir string
+	var webSocket bool
 	cmd := &cobra.Command{
 		Use:   "add NAME [--label k=v] [--out DIR]",
 		Short: "Register a cluster, and write what its agent needs",
@@ -39,7 +40,7 @@ exists, this adds the labels and issues further credentials.`,
 		Args:    cobra.ExactArgs(1),
 		RunE: withClient(func(cmd *cobra.Command, c *client, args []string) error {
 			name := args[0]
-			if dir != "" {
+			if dir != "" || webSocket {
 				if err := checkCredentialsDir(dir); err != nil {
 					return err
 				}
@@ -53,11 +54,12 @@ exists, this adds the labels and issues further credentials.`,
 				fmt.Fprintf(c.progress, "For its agent's credentials, run: hub cluster add %s --out DIR\n", name)
 				return nil
 			}
-			return c.enrol(cmd, name, dir)
+			return c.enrol(cmd, name, dir, webSocket)
 		}),
 	}
 	cmd.Flags().StringToStringVar(&wantLabels, "label", nil, "a label, as `key=value`; may be repeated")
-	cmd.Flags().StringVar(&dir, "out", "", "`directory` to write mqtt.yaml and its credentials to")
+	cmd.Flags().StringVar(&dir, "out", "", "`directory` to write mqtt.yaml or nats.yaml and its credentials to")
+	cmd.Flags().BoolVar(&webSocket, "websocket", false, "have the agent connect by WebSocket, which passes HTTPS proxies")
 	return cmd
 }
 

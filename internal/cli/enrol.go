@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -11,21 +12,27 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
+	"github.com/spokewire/spokewire/internal/driver"
 	"github.com/spokewire/spokewire/internal/pki"
 	"github.com/spokewire/spokewire/pkg/transport/mqtt"
+	"github.com/spokewire/spokewire/pkg/transport/nats"
 )
 
 // The files that "hub cluster add --out" writes.
 const (
-	configFile = "mqtt.yaml"
-	caFile     = "ca.crt"
-	certFile   = "client.crt"
-	keyFile    = "client.key"
+	mqttFile = "mqtt.yaml"
+	natsFile = "nats.yaml"
+	caFile   = "ca.crt"
+	certFile = "client.crt"
+	keyFile  = "client.key"
 )
 
 // checkCredentialsDir keeps a slip of the hand from replacing another cluster's key.
 func checkCredentialsDir(dir string) error {
-	for _, name := range []string{configFile, caFile, certFile, keyFile} {
+	if dir == "" {
+		return errors.New("--websocket needs --out")
+	}
+	for _, name := range []string{mqttFile, natsFile, caFile, certFile, keyFile} {
 		if _, err := os.Lstat(filepath.Join(dir, name)); err == nil {
 			return fmt.Errorf("%s exists; remove it, or choose another --out", filepath.Join(dir, name))
 		}
@@ -33,8 +40,8 @@ func checkCredentialsDir(dir string) error {
 	return nil
 }
 
-// enrol gets credentials for a cluster's agent and writes them, with an mqtt.yaml that names them.
-func (c *client) enrol(cmd *cobra.Command, cluster, dir string) error {
+// enrol gets credentials for a cluster's agent and writes them, with a configuration file that names them.
+func (c *client) enrol(cmd *cobra.Command, cluster, dir string, webSocket bool) error {
 	request, key, err := pki.NewRequest()
 	if err != nil {
 		return err
@@ -45,16 +52,32 @@ func (c *client) enrol(cmd *cobra.Command, cluster, dir string) error {
 		return err
 	}
 
-	config := mqtt.Config{BrokerHost: credentials.BrokerHost, Topics: credentials.Topics}
 	files := map[string][]byte{}
-	if credentials.BrokerCA != nil {
-		config.CAFile, files[caFile] = caFile, credentials.BrokerCA
+	add := func(name string, content []byte) string {
+		if content == nil {
+			return ""
+		}
+		files[name] = content
+		return name
 	}
-	if credentials.Certificate != nil {
-		config.ClientCertFile, files[certFile] = certFile, credentials.Certificate
-		config.ClientKeyFile, files[keyFile] = keyFile, key
+	if credentials.Certificate == nil {
+		key = nil
 	}
-	if files[configFile], err = yaml.Marshal(config); err != nil { //nolint:gosec // This config has no password.
+	caName, certName, keyName := add(caFile, credentials.BrokerCA), add(certFile, credentials.Certificate), add(keyFile, key)
+
+	configFile, driverFlag := mqttFile, ""
+	var config any = mqtt.Config{
+		BrokerHost: credentials.BrokerHost, Topics: credentials.Topics, CAFile: caName, ClientCertFile: certName, ClientKeyFile: keyName,
+		WebSocket: webSocket || credentials.WebSocket, WebSocketPath: credentials.WebSocketPath,
+	}
+	if driver.Name(credentials.Driver) == driver.NATS {
+		if webSocket {
+			return errors.New("--websocket is for MQTT, and this hub uses NATS")
+		}
+		configFile, driverFlag = natsFile, " --workload-source-driver nats"
+		config = nats.Config{BrokerHost: credentials.BrokerHost, Topics: credentials.Topics, CAFile: caName, ClientCertFile: certName, ClientKeyFile: keyName}
+	}
+	if files[configFile], err = yaml.Marshal(config); err != nil {
 		return err
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
@@ -71,7 +94,10 @@ func (c *client) enrol(cmd *cobra.Command, cluster, dir string) error {
 	if credentials.External {
 		fmt.Fprintf(c.progress, "The broker is not the hub's own. If it asks for a username and password, add this cluster's to %s.\n", path)
 	}
-	fmt.Fprintf(c.progress, "Copy that folder to the cluster and run there:\n  agent --spoke-cluster-name %s --spoke-kubeconfig FILE --state-dir DIR --workload-source-config %s\n",
-		cluster, configFile)
+	if credentials.External && webSocket && !credentials.WebSocket {
+		fmt.Fprintf(c.progress, "Set brokerHost in %s to the broker's WebSocket port.\n", path)
+	}
+	fmt.Fprintf(c.progress, "Copy that folder to the cluster and run there:\n  agent --spoke-cluster-name %s --spoke-kubeconfig FILE --state-dir DIR%s --workload-source-config %s\n",
+		cluster, driverFlag, configFile)
 	return nil
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/spokewire/spokewire/internal/driver"
 	"github.com/spokewire/spokewire/internal/hub/api"
 	"github.com/spokewire/spokewire/internal/hub/exchange"
 	"github.com/spokewire/spokewire/internal/hub/expiry"
@@ -32,13 +33,14 @@ type Config struct {
 	// Broker is the embedded one, which runs unless BrokerConfig names an mqtt.yaml.
 	Broker       Endpoint
 	BrokerConfig string
+	BrokerDriver driver.Name
 	Logger       *slog.Logger
 }
 
 // Run serves until ctx ends. It then finishes the requests in progress, stops every
 // loop, and closes the log last.
 func Run(ctx context.Context, config Config) (err error) {
-	external, source, err := loadExternalBroker(config.BrokerConfig, config.Source)
+	external, source, err := loadExternalBroker(config.BrokerDriver, config.BrokerConfig, config.Source)
 	if err != nil {
 		return err
 	}

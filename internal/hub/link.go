@@ -16,6 +16,7 @@ import (
 
 	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
 	"github.com/spokewire/spokewire/internal/broker"
+	"github.com/spokewire/spokewire/internal/driver"
 	"github.com/spokewire/spokewire/internal/pki"
 	"github.com/spokewire/spokewire/pkg/transport"
 	"github.com/spokewire/spokewire/pkg/transport/mqtt"
@@ -40,14 +41,14 @@ func (l *link) filters() []string {
 
 // loadExternalBroker returns nil if there is no file, and the source ID that the flag or the file gives.
 // It runs before the log is opened, which fixes that ID for good.
-func loadExternalBroker(path, source string) (*mqtt.Config, string, error) {
+func loadExternalBroker(name driver.Name, path, source string) (*driver.Broker, string, error) {
 	if _, err := transport.DefaultTopics().For(transport.Address{Source: source}); err != nil {
 		return nil, "", fmt.Errorf("--source-id: %w", err)
 	}
 	if path == "" {
 		return nil, source, nil
 	}
-	config, err := mqtt.LoadConfig(path)
+	config, err := driver.Load(name, path)
 	if err != nil {
 		return nil, "", fmt.Errorf("--broker-config: %w", err)
 	}
@@ -58,27 +59,29 @@ func loadExternalBroker(path, source string) (*mqtt.Config, string, error) {
 	return &config, source, nil
 }
 
-func (h *hub) newLink(config mqtt.Config, options mqtt.Options) (*link, error) {
+func (h *hub) newLink(config driver.Broker, logger *slog.Logger) (*link, error) {
 	source := h.data.store.Source()
 	topics, err := config.Topics.For(transport.Address{Source: source})
 	if err != nil {
 		return nil, err
 	}
-	options.ClientID = source + "-source"
-	client, err := mqtt.New(config, options)
+	client, err := config.NewClient(source+"-source", logger)
 	return &link{
-		client: client, topics: topics, credentials: v1alpha1.Credentials{BrokerHost: config.BrokerHost},
+		client: client, topics: topics,
+		credentials: v1alpha1.Credentials{
+			Driver: string(config.Driver), BrokerHost: config.Host, WebSocket: config.WebSocket, WebSocketPath: config.WebSocketPath,
+		},
 		runBroker: func(context.Context) error { return nil }, disconnect: func(string) {},
 	}, err
 }
 
-func (h *hub) externalLink(config mqtt.Config) (*link, error) {
-	l, err := h.newLink(config, mqtt.Options{Logger: h.Logger})
+func (h *hub) externalLink(config driver.Broker) (*link, error) {
+	l, err := h.newLink(config, h.Logger)
 	if err != nil {
 		return nil, err
 	}
 	l.credentials.External = true
-	l.usesTLS = config.ClientCertFile != "" || len(config.ClientCertData) > 0
+	l.usesTLS = config.UseTLS
 	ca := config.CAData
 	if len(ca) == 0 && config.CAFile != "" {
 		if ca, err = os.ReadFile(config.CAFile); err != nil {
@@ -107,8 +110,14 @@ func (h *hub) embeddedLink(ctx context.Context) (*link, error) {
 		return nil, errors.Join(err, listener.Close())
 	}
 	embedded := broker.New(broker.Config{TLS: tlsConfig, Authenticate: h.authenticateAgent, Logger: h.Logger, Metrics: h.metrics})
-	l, err := h.newLink(mqtt.Config{BrokerHost: address, Topics: transport.DefaultTopics()},
-		mqtt.Options{Dial: embedded.DialLocal, Logger: slog.New(slog.DiscardHandler)})
+	l, err := h.newLink(driver.Broker{
+		Driver: driver.MQTT, Host: address, Topics: transport.DefaultTopics(),
+		NewClient: func(clientID string, logger *slog.Logger) (transport.Transport, error) {
+			// A pipe within the process cannot go silent, so it needs no keepalive.
+			config := mqtt.Config{BrokerHost: address, KeepAlive: new(uint16(0))}
+			return mqtt.New(config, mqtt.Options{ClientID: clientID, Dial: embedded.DialLocal, Logger: logger})
+		},
+	}, slog.New(slog.DiscardHandler))
 	if err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}

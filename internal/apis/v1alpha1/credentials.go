@@ -10,6 +10,12 @@ type CredentialsRequest struct {
 
 // Credentials is the answer to a CredentialsRequest.
 type Credentials struct {
+	// Driver is mqtt or nats. A hub that leaves it out means mqtt.
+	Driver string `json:"driver,omitempty"`
+	// WebSocket and WebSocketPath are set if the hub itself reaches its broker that way.
+	WebSocket     bool   `json:"webSocket,omitempty"`
+	WebSocketPath string `json:"webSocketPath,omitempty"`
+
 	BrokerHost string           `json:"brokerHost"`
 	Topics     transport.Topics `json:"topics"`
 	// BrokerCA and Certificate are PEM. Each is absent where the broker has no use for it.
