@@ -15,6 +15,7 @@ import (
 const (
 	subprotocol     = "mqtt"
 	maxRequestBytes = 16 << 10
+	readBytes       = 4 << 10
 )
 
 // stream reads and writes messages. Deadlines and Close go straight to the connection below:
@@ -29,7 +30,9 @@ func newStream(ctx context.Context, conn net.Conn, socket *websocket.Conn) net.C
 	return &stream{conn, socket, websocket.NetConn(context.WithoutCancel(ctx), socket, websocket.MessageBinary)}
 }
 
-func (s *stream) Read(p []byte) (int, error)  { return s.messages.Read(p) }
+// Read takes little at a time: the library waits until p is full, and a deadline must see progress.
+func (s *stream) Read(p []byte) (int, error) { return s.messages.Read(p[:min(len(p), readBytes)]) }
+
 func (s *stream) Write(p []byte) (int, error) { return s.messages.Write(p) }
 
 func (s *stream) Close() error {
