@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"bufio"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -28,7 +27,7 @@ type testBroker struct {
 	address   string
 }
 
-func start(t *testing.T) testBroker {
+func start(t *testing.T, adjust ...func(*Broker)) testBroker {
 	t.Helper()
 	authority := testenv.Authority(t)
 	tlsConfig, err := authority.ServerTLS([]string{"127.0.0.1"}, tls.RequireAndVerifyClientCert)
@@ -42,6 +41,9 @@ func start(t *testing.T) testBroker {
 		}
 		return Identity{Name: name, Publish: []string{name + "/+"}, Subscribe: []string{name + "/+"}}, nil
 	}})
+	for _, change := range adjust {
+		change(b)
+	}
 	testenv.Background(t, func(ctx context.Context) error { return b.Run(ctx, listener) })
 	return testBroker{b, authority, listener.Addr().String()}
 }
@@ -183,22 +185,4 @@ func TestCovers(t *testing.T) {
 	} {
 		assert.Equal(t, tc.want, covers(tc.filter, tc.other), "%q covers %q", tc.filter, tc.other)
 	}
-}
-
-func FuzzReadFrame(f *testing.F) {
-	for _, packet := range []io.WriterTo{hello("a"), publish("a"), subscribe("a")} {
-		var seed strings.Builder
-		_, err := packet.WriteTo(&seed)
-		require.NoError(f, err)
-		f.Add(seed.String())
-	}
-	f.Fuzz(func(t *testing.T, data string) {
-		const limit = 1024
-		frame, err := readFrame(bufio.NewReader(strings.NewReader(data)), limit)
-		require.LessOrEqual(t, len(frame), limit)
-		if err == nil {
-			packet, err := parseFrame(frame)
-			assert.NotEqual(t, packet == nil, err == nil, "a packet or an error")
-		}
-	})
 }

@@ -51,8 +51,8 @@ func TestLoadConfigReadsTheFileAsItWasSaved(t *testing.T) {
 	}
 }
 
-func TestACAFileAloneTurnsTLSOn(t *testing.T) {
-	for text, secure := range map[string]bool{plainConfig: false, plainConfig + "caFile: ca.crt": true} {
+func TestACAFileOrUseTLSAloneTurnsTLSOn(t *testing.T) {
+	for text, secure := range map[string]bool{plainConfig: false, plainConfig + "caFile: ca.crt": true, plainConfig + "useTLS: true": true} {
 		config, err := load(t, text)
 		require.NoError(t, err)
 		tlsConfig, err := config.tlsConfig()
@@ -69,18 +69,27 @@ func TestAPasswordIsReadAsTyped(t *testing.T) {
 	}
 }
 
+func TestABadProxyURLsPasswordIsNotRepeated(t *testing.T) {
+	_, err := load(t, plainConfig+"proxyURL: http://site:se/cret@proxy.example")
+	require.ErrorContains(t, err, "percent-encoded")
+	assert.NotContains(t, err.Error(), "cret")
+}
+
 func TestLoadConfigNamesTheFault(t *testing.T) {
 	for text, cause := range map[string]string{
 		"": "brokerHost",
 		strings.Replace(plainConfig, "broker.", "tcp://broker.", 1): "without a scheme",
-		"brokerHost: a:1":                           "topics.sourceEvents",
-		plainConfig + "pubQoS: 3":                   "0, 1 or 2",
-		plainConfig + "caFile: missing.crt":         "caFile: open",
-		plainConfig + "caFile: empty.crt":           "is empty",
-		plainConfig + "caFile: mqtt.yaml":           "no PEM certificate",
-		plainConfig + "clientCertFile: ca.crt":      "given together",
-		plainConfig + "brokerHost: other.example:1": `"brokerHost" already`,
-		plainConfig + "---\ncaFile: ca.crt":         "more than one document",
+		"brokerHost: a:1":                                  "topics.sourceEvents",
+		plainConfig + "webSocketPath: /ws":                 "needs webSocket",
+		plainConfig + "webSocket: true\nwebSocketPath: ws": "must be a path",
+		plainConfig + "proxyURL: socks5://proxy.example":   "proxyURL: it must be http",
+		plainConfig + "pubQoS: 3":                          "0, 1 or 2",
+		plainConfig + "caFile: missing.crt":                "caFile: open",
+		plainConfig + "caFile: empty.crt":                  "is empty",
+		plainConfig + "caFile: mqtt.yaml":                  "no PEM certificate",
+		plainConfig + "clientCertFile: ca.crt":             "given together",
+		plainConfig + "brokerHost: other.example:1":        `"brokerHost" already`,
+		plainConfig + "---\ncaFile: ca.crt":                "more than one document",
 	} {
 		_, err := load(t, text)
 		require.ErrorContains(t, err, cause)

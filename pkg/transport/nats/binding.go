@@ -26,6 +26,9 @@ func toMsg(topic string, e event.Event) (*nats.Msg, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", transport.ErrInvalid, err)
 	}
+	if _, clashes := e.Extensions()["data"]; clashes || e.SpecVersion() != event.CloudEventsVersionV1 {
+		return nil, fmt.Errorf("%w: it must be CloudEvents 1.0, with no extension named data", transport.ErrInvalid)
+	}
 	e.DataBase64 = !staysTheSameInline(e)
 	if len(e.DataEncoded) == 0 {
 		e.DataEncoded = nil
@@ -44,6 +47,9 @@ func staysTheSameInline(e event.Event) bool {
 }
 
 func toMessage(m *nats.Msg) transport.Message {
+	if strings.Contains(m.Subject, "/") { // It would pass for a topic that the server guards under another subject.
+		return transport.Message{Event: event.New(), Err: fmt.Errorf("subject %.200q has a slash", m.Subject)}
+	}
 	return envelope.ReadStructured(strings.ReplaceAll(m.Subject, ".", "/"), m.Data)
 }
 

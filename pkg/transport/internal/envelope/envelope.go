@@ -74,7 +74,13 @@ func isText(s string) bool {
 }
 
 // ReadStructured reads an event in CloudEvents' JSON format.
-func ReadStructured(topic string, payload []byte) transport.Message {
+func ReadStructured(topic string, payload []byte) (m transport.Message) {
+	defer func() {
+		// The SDK panics on some malformed events, which any publisher could send.
+		if fault := recover(); fault != nil {
+			m = transport.Message{Topic: topic, Event: event.New(), Err: fmt.Errorf("malformed event: %v", fault)}
+		}
+	}()
 	var e event.Event
 	if err := json.Unmarshal(payload, &e); err != nil {
 		return transport.Message{Topic: topic, Event: event.New(), Err: err}
