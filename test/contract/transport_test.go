@@ -15,7 +15,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/spokewire/spokewire/pkg/transport"
-	"github.com/spokewire/spokewire/pkg/transport/mqtt"
 	"github.com/spokewire/spokewire/test/testenv"
 )
 
@@ -31,7 +30,7 @@ func newEvent(id string) event.Event {
 
 func connectPair(t *testing.T, b testBroker) (sender, receiver *testenv.Peer) {
 	t.Helper()
-	return testenv.Connect(t, b.config(t, "sender"), "sender"), testenv.Connect(t, b.config(t, "receiver"), "receiver", topic)
+	return b.connect(t, "sender"), b.connect(t, "receiver", topic)
 }
 
 // requireDelivery also shows that nothing else was on its way before.
@@ -64,8 +63,8 @@ func TestAnEventArrivesWhole(t *testing.T) {
 
 func TestFiltersSelectTopics(t *testing.T) {
 	onEveryBroker(t, func(t *testing.T, b testBroker) {
-		sender := testenv.Connect(t, b.config(t, "sender"), "sender")
-		receiver := testenv.Connect(t, b.config(t, "receiver"), "receiver", "a/+/c", "x/y", topic)
+		sender := b.connect(t, "sender")
+		receiver := b.connect(t, "receiver", "a/+/c", "x/y", topic)
 		for _, to := range []string{"a/c", "a/b/c", "a/b/c/d", "x/y/z", "x/y", "x"} {
 			require.NoError(t, sender.Publish(t.Context(), to, newEvent("1")))
 		}
@@ -157,22 +156,84 @@ func (l lines) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
+func (l lines) logger() *slog.Logger { return slog.New(slog.NewTextHandler(l, nil)) }
+
+// firstLogged runs a client that is expected to fail, until it has said something.
+func firstLogged(t *testing.T, newClient func(*slog.Logger) (transport.Transport, error), filters ...string) string {
+	t.Helper()
+	log := make(lines, 1)
+	client, err := newClient(log.logger())
+	require.NoError(t, err)
+	defer testenv.Background(t, func(ctx context.Context) error { return client.Run(ctx, transport.Subscription{Filters: filters}) })()
+	return testenv.Receive(t, log)
+}
+
 func TestBothSidesCheckCertificates(t *testing.T) {
 	onEveryBroker(t, func(t *testing.T, b testBroker) {
-		stranger := testBroker{address: b.address, authority: testenv.Authority(t)}.config(t, "stranger")
-		own := b.config(t, "own")
-		for name, config := range map[string]mqtt.Config{
-			"no certificate":      {BrokerHost: b.address, CAData: own.CAData},
-			"another CA's client": {BrokerHost: b.address, CAData: own.CAData, ClientCertData: stranger.ClientCertData, ClientKeyData: stranger.ClientKeyData},
-			"another CA's broker": {BrokerHost: b.address, CAData: stranger.CAData, ClientCertData: own.ClientCertData, ClientKeyData: own.ClientKeyData},
-			"no TLS":              {BrokerHost: b.address},
+		stranger := testBroker{authority: testenv.Authority(t)}.settings(t, "stranger")
+		for name, change := range map[string]func(*settings){
+			"no certificate":      func(s *settings) { s.cert, s.key = nil, nil },
+			"another CA's client": func(s *settings) { s.cert, s.key = stranger.cert, stranger.key },
+			"another CA's broker": func(s *settings) { s.ca = stranger.ca },
+			"no TLS":              func(s *settings) { s.ca, s.cert, s.key = nil, nil, nil },
 		} {
-			log := make(lines, 1)
-			client, err := mqtt.New(config, mqtt.Options{ClientID: "client", Logger: slog.New(slog.NewTextHandler(log, nil))})
-			require.NoError(t, err)
-			stop := testenv.Background(t, func(ctx context.Context) error { return client.Run(ctx, transport.Subscription{}) })
-			assert.Contains(t, testenv.Receive(t, log), "no connection to the broker", name)
-			stop()
+			s := b.settings(t, "client")
+			change(&s)
+			assert.Contains(t, firstLogged(t, func(logger *slog.Logger) (transport.Transport, error) {
+				s.logger = logger
+				return b.newClient(s)
+			}), "no connection to the broker", name)
 		}
+	})
+}
+
+func TestDataArrivesByteForByte(t *testing.T) {
+	onEveryBroker(t, func(t *testing.T, b testBroker) {
+		sender, receiver := connectPair(t, b)
+		for _, contentType := range []string{"", event.ApplicationJSON, "application/octet-stream", event.TextPlain} {
+			for _, data := range []string{"", "null", `{"a": "<b>", "c":1e999}`, " {}\n", `{"cut":`, "\xff\x00"} {
+				e := newEvent("1")
+				e.SetDataContentType(contentType)
+				e.DataEncoded = []byte(data)
+				require.NoError(t, sender.Publish(t.Context(), topic, e))
+				m := testenv.Receive(t, receiver.Messages)
+				require.NoError(t, m.Err, data)
+				assert.Equal(t, data, string(m.Event.Data()))
+				assert.Equal(t, contentType, m.Event.DataContentType())
+			}
+		}
+	})
+}
+
+// withWill returns a subscription whose wills have the IDs 1, 2 and so on.
+func withWill(to string) transport.Subscription {
+	calls := 0
+	return transport.Subscription{Will: func() (string, event.Event) {
+		calls++
+		e := newEvent(strconv.Itoa(calls))
+		e.SetExtension("clustername", "edge1")
+		e.SetDataContentType(event.ApplicationJSON)
+		e.DataEncoded = []byte(`{"gone":true}`)
+		return to, e
+	}}
+}
+
+func requireWill(t *testing.T, receiver *testenv.Peer, id string) {
+	t.Helper()
+	m := testenv.Receive(t, receiver.Messages)
+	require.NoError(t, m.Err)
+	_, want := withWill(topic).Will()
+	want.SetID(id)
+	require.Equal(t, want.Context, m.Event.Context)
+	require.Equal(t, want.Data(), m.Event.Data())
+}
+
+func TestACleanStopPublishesTheWillOnce(t *testing.T) {
+	onEveryBroker(t, func(t *testing.T, b testBroker) {
+		sender, receiver := connectPair(t, b)
+		b.subscribe(t, b.settings(t, "no-will"), withWill("")).Stop()
+		b.subscribe(t, b.settings(t, "leaver"), withWill(topic)).Stop()
+		requireWill(t, receiver, "1")
+		requireDelivery(t, sender, receiver)
 	})
 }

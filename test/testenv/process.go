@@ -24,6 +24,8 @@ const (
 // Process is a server that can be stopped and started again. Its output goes to LogPath.
 type Process struct {
 	LogPath string
+	// Env is added to the environment of each later start.
+	Env []string
 
 	path  string
 	args  []string
@@ -56,6 +58,7 @@ func (p *Process) Launch(ctx context.Context) error {
 	defer log.Close()
 	cmd := command(context.WithoutCancel(ctx), p.path, p.args...)
 	cmd.Stdout, cmd.Stderr = log, log
+	cmd.Env = append(cmd.Env, p.Env...)
 	// In a group of its own it misses a Ctrl-C, so that the caller can stop servers in order.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	endWithParent(cmd.SysProcAttr)

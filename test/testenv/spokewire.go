@@ -17,8 +17,8 @@ type Hub struct {
 }
 
 // NewHub returns a hub that keeps its files in dir and is not started yet. It uses the
-// embedded broker unless brokerConfig names an mqtt.yaml.
-func NewHub(binDir, dir, brokerConfig string) *Hub {
+// embedded broker unless brokerConfig names an external one's file.
+func NewHub(binDir, dir, brokerConfig string, flags ...string) *Hub {
 	h := &Hub{DataDir: filepath.Join(dir, "hub")}
 	h.Kubeconfig = filepath.Join(h.DataDir, "admin.kubeconfig")
 	broker := []string{"--broker-config", brokerConfig}
@@ -26,6 +26,7 @@ func NewHub(binDir, dir, brokerConfig string) *Hub {
 		broker = []string{"--broker-listen", FreeAddress()}
 	}
 	h.Process = newProcess(dir, filepath.Join(binDir, "hub"), ready(h.Get), append([]string{"serve", "--data-dir", h.DataDir, "--listen", FreeAddress()}, broker...)...)
+	h.args = append(h.args, flags...)
 	return h
 }
 
