@@ -84,7 +84,8 @@ func (s *session) subscribe(filters []string, onMessage func(context.Context, tr
 	defer done()
 	flushErr := s.conn.FlushWithContext(ctx)
 	if err := cmp.Or(s.conn.LastError(), flushErr); err != nil {
-		return fmt.Errorf("subscribe: %w", err)
+		// A refusal may have closed the connection already, which leaves a later and duller error.
+		return fmt.Errorf("subscribe: %w", cmp.Or(context.Cause(s.attempt.Context()), err))
 	}
 	return nil
 }
