@@ -3,6 +3,7 @@ package contract
 import (
 	"context"
 	"net"
+	"strings"
 	"testing"
 	"time"
 
@@ -21,6 +22,26 @@ func TestAHalfOpenLinkIsReplaced(t *testing.T) {
 		receiver := b.subscribe(t, s, transport.Subscription{Filters: []string{topic}})
 		proxy.Strand()
 		require.ErrorIs(t, receiver.Publish(t.Context(), "elsewhere", newEvent("lost")), transport.ErrOffline)
+		testenv.Receive(t, receiver.Connects)
+		requireDelivery(t, b.connect(t, "sender"), receiver)
+	})
+}
+
+func TestAnAttemptIntoABlackHoleIsGivenUp(t *testing.T) {
+	t.Parallel()
+	onEveryBroker(t, func(t *testing.T, b testBroker) {
+		proxy, s := b.behindProxy(t, "receiver")
+		log := make(lines, 100)
+		s.logger = log.logger()
+		receiver := b.subscribe(t, s, transport.Subscription{Filters: []string{topic}})
+		proxy.Stall()
+		proxy.Drop()
+		said := ""
+		for !strings.Contains(said, "does not answer") {
+			said = testenv.Receive(t, log)
+		}
+		assert.NotContains(t, said, "within dialTimeout", "silence ended it first")
+		proxy.Resume()
 		testenv.Receive(t, receiver.Connects)
 		requireDelivery(t, b.connect(t, "sender"), receiver)
 	})

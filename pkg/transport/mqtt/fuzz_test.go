@@ -58,7 +58,7 @@ func FuzzConfig(f *testing.F) {
 		}
 		_, err := New(c, Options{ClientID: "a"})
 		require.NoError(t, err)
-		written, err := json.Marshal(c)
+		written, err := json.Marshal(c) //nolint:gosec // The password is the fuzzer's.
 		require.NoError(t, err)
 		if configfile.Decode(strings.NewReader(string(written)), &again, verbatimKeys) == nil { // YAML forbids some raw characters.
 			assert.Equal(t, c.Topics, again.Topics)

@@ -37,12 +37,14 @@ func echo(delay time.Duration) dialFunc {
 }
 
 var outages = map[string]dialFunc{
-	"refused":    func(context.Context, string, string) (net.Conn, error) { return nil, syscall.ECONNREFUSED },
-	"black hole": echo(24 * time.Hour),
-	"dropped SYNs": func(ctx context.Context, _, _ string) (net.Conn, error) {
-		<-ctx.Done()
-		return nil, ctx.Err()
-	},
+	"refused":      func(context.Context, string, string) (net.Conn, error) { return nil, syscall.ECONNREFUSED },
+	"black hole":   echo(24 * time.Hour),
+	"dropped SYNs": unanswered,
+}
+
+func unanswered(ctx context.Context, _, _ string) (net.Conn, error) {
+	<-ctx.Done()
+	return nil, ctx.Err()
 }
 
 // connectAfter returns the simulated time until an attempt has made one round trip, or an hour.
