@@ -94,6 +94,9 @@ func TestAFileThatWasNeverWrittenIsNew(t *testing.T) {
 }
 
 func TestWhatIsNotDamageMovesNothing(t *testing.T) {
+	if !testenv.InOwnProcess(t) {
+		return
+	}
 	sample := newSampleState(t, 1)
 	damaged := flipEvery(t, sample.file, `"reported"`, 3)
 	for _, row := range []struct {
@@ -145,6 +148,9 @@ func TestAFileThatCannotBeOpenedIsNotMoved(t *testing.T) {
 }
 
 func TestWritesWorkAgainOnceThereIsRoom(t *testing.T) {
+	if !testenv.InOwnProcess(t) {
+		return
+	}
 	dir, value := t.TempDir(), strings.Repeat("x", 100<<10)
 	s := mustOpenState(t, dir, "hub:1")
 	stored := 0
