@@ -1,9 +1,9 @@
 // Package eventlog is the hub's storage: an append-only log of events, the blobs
 // that they refer to, and keyed tables for projections, all in one transaction.
 //
-// Sequence numbers rise by one, in commit order, and are never issued twice. A
-// reader that has seen number N has missed nothing below it. No SQL lives
-// outside this package.
+// Sequence numbers rise by one, except at a restore, in commit order, and are never
+// issued twice. A reader that has seen number N has missed nothing below it. No SQL
+// lives outside this package.
 package eventlog
 
 import (
@@ -111,7 +111,7 @@ func (l *Log) Update(ctx context.Context, write func(Tx) error) error {
 	if !c.done {
 		l.commitWaiting(context.WithoutCancel(ctx))
 	}
-	return c.err
+	return explainFull(c.err)
 }
 
 func (l *Log) commitWaiting(ctx context.Context) {
