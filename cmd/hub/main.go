@@ -24,7 +24,7 @@ keeps their status. "hub serve" runs it; the other commands are its clients.`,
   hub apply -f manifests/ --cluster edge1 --name shop --wait
   hub get shop --cluster edge1`,
 	}
-	root.AddCommand(serveCommand())
+	root.AddCommand(serveCommand(), restoreCommand())
 	cli.AddCommands(root)
 	process.Main(root)
 }

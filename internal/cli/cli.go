@@ -24,7 +24,7 @@ import (
 // AddCommands adds the operator's commands, and the flag that they share, to the hub's root command.
 func AddCommands(root *cobra.Command) {
 	root.PersistentFlags().String(kubeconfigFlag, "", "the hub's admin.kubeconfig `file` (default: $KUBECONFIG)")
-	root.AddCommand(applyCommand(), getCommand(), deleteCommand(), resolveCommand(), clusterCommand())
+	root.AddCommand(applyCommand(), getCommand(), deleteCommand(), resolveCommand(), clusterCommand(), backupCommand())
 }
 
 // withClient makes a command's RunE from a function that needs the hub.

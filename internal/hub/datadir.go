@@ -8,12 +8,14 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/spokewire/spokewire/internal/archive"
 	"github.com/spokewire/spokewire/internal/eventlog"
 	"github.com/spokewire/spokewire/internal/hub/store"
 	"github.com/spokewire/spokewire/internal/pki"
@@ -22,11 +24,13 @@ import (
 // The files of a data directory.
 const (
 	lockFile       = "hub.lock"
-	logFile        = "hub.db"
-	keyFile        = "hub.key"
-	authorityFile  = "ca.pem"
+	logFile        = archive.LogFile
+	keyFile        = archive.KeyFile
+	authorityFile  = archive.AuthorityFile
 	caCertFile     = "ca.crt"
 	kubeconfigFile = "admin.kubeconfig"
+	// scratchPrefix begins the name of a folder that a backup or a restore works in.
+	scratchPrefix = ".hub-scratch-"
 )
 
 const keyBytes = 32
@@ -43,16 +47,35 @@ func openDataDir(ctx context.Context, path, source string) (*dataDir, error) {
 	if err := os.MkdirAll(path, 0o700); err != nil {
 		return nil, fmt.Errorf("--data-dir: %w", err)
 	}
+	d, err := lockDataDir(path)
+	if err != nil {
+		return nil, err
+	}
+	if err := d.load(ctx, source); err != nil {
+		return nil, errors.Join(err, d.close())
+	}
+	return d, nil
+}
+
+func lockDataDir(path string) (*dataDir, error) {
 	d := &dataDir{path: path, lock: flock.New(filepath.Join(path, lockFile))}
 	if locked, err := d.lock.TryLock(); err != nil {
 		return nil, fmt.Errorf("--data-dir: %w", err)
 	} else if !locked {
 		return nil, fmt.Errorf("another hub is using %s; stop it, or choose another --data-dir", path)
 	}
-	if err := d.load(ctx, source); err != nil {
-		return nil, errors.Join(err, d.close())
-	}
+	d.removeScratch()
 	return d, nil
+}
+
+// removeScratch clears what a backup or a restore left when it was killed.
+func (d *dataDir) removeScratch() {
+	entries, _ := os.ReadDir(d.path)
+	for _, entry := range entries {
+		if entry.IsDir() && strings.HasPrefix(entry.Name(), scratchPrefix) {
+			_ = os.RemoveAll(d.file(entry.Name())) // It only takes up room.
+		}
+	}
 }
 
 func (d *dataDir) load(ctx context.Context, source string) error {

@@ -121,7 +121,7 @@ func (h *hub) serveAPI(ctx context.Context, listener net.Listener, address strin
 		return nil
 	})
 	mux.Handle("/", api.NewHandler(api.Config{
-		Store: h.data.store, Enrol: h.enrol, LastSeen: h.presence.LastSeen,
+		Store: h.data.store, Enrol: h.enrol, LastSeen: h.presence.LastSeen, Backup: h.data.backup,
 		Stopping: ctx.Done(), Logger: h.Logger, Metrics: h.metrics,
 	}))
 

@@ -8,6 +8,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io"
 	"log/slog"
 	"net/http"
 	"strconv"
@@ -31,6 +32,8 @@ type Config struct {
 	Enrol func(*v1alpha1.Cluster, v1alpha1.CredentialsRequest) (v1alpha1.Credentials, error)
 	// LastSeen returns when a cluster's agent was last heard, which the store knows only as of the last change.
 	LastSeen func(cluster string) time.Time
+	// Backup writes an archive of the hub.
+	Backup func(context.Context, io.Writer) error
 	// Stopping is closed when the hub shuts down, and ends every watch.
 	Stopping <-chan struct{}
 	Logger   *slog.Logger
@@ -57,6 +60,7 @@ func NewHandler(config Config) http.Handler {
 	s.routeDiscovery(mux, resources)
 	mux.Handle("POST /apis/"+v1alpha1.GroupVersion.String()+"/clusters/{name}/credentials", s.handle(s.issueCredentials))
 	mux.Handle("POST /apis/"+v1alpha1.BundleKind.GroupVersion().String()+"/namespaces/{namespace}/manifestworks/{name}/overrule", s.handle(s.overrule))
+	mux.Handle("GET /apis/"+v1alpha1.GroupVersion.String()+"/backup", s.handle(s.backup))
 	mux.Handle("/", s.handle(func(c call) error {
 		return failure(http.StatusNotFound, metav1.StatusReasonNotFound, "the hub does not serve "+strconv.Quote(c.URL.Path))
 	}))

@@ -69,10 +69,13 @@ func (s *server) watchStart(ctx context.Context, r resource, options metav1.List
 		from = int64(parsed)
 	}
 	head, err := s.Store.Head(ctx)
-	switch {
+	if err != nil {
+		return nil, 0, err
+	}
+	switch issued, err := s.Store.Issued(ctx, from); {
 	case err != nil:
 		return nil, 0, err
-	case from > head:
+	case from > 0 && !issued:
 		return nil, 0, apierrors.NewResourceExpired(fmt.Sprintf("this hub has not issued resourceVersion %d; list again", from))
 	case ptr.Deref(options.SendInitialEvents, from == 0):
 	case from == 0:

@@ -25,6 +25,7 @@ const (
 // Event types, with the type of their data.
 const (
 	hubInitialized = "io.spokewire.hub.initialized" // hubIdentity
+	hubRestored    = "io.spokewire.hub.restored"    // restoration
 
 	clusterCreated = "io.spokewire.cluster.created" // objectEdit
 	clusterUpdated = "io.spokewire.cluster.updated" // objectEdit

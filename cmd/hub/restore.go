@@ -1,0 +1,45 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/spokewire/spokewire/internal/hub"
+)
+
+func restoreCommand() *cobra.Command {
+	var dataDir string
+	cmd := &cobra.Command{
+		Use:   "restore FILE --data-dir DIR",
+		Short: "Make a data directory from a backup",
+		Long: `Make a data directory from an archive of "hub backup", or from standard input if FILE
+is -. DIR must not hold a hub. The restored hub has the same certificate authority, so
+agents and admins keep their credentials. Stop the old hub before you start it.`,
+		Example: `  hub restore hub.tar.gz --data-dir data
+  hub serve --data-dir data`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			name, backup := "standard input", cmd.InOrStdin()
+			if args[0] != "-" {
+				file, err := os.Open(args[0])
+				if err != nil {
+					return err
+				}
+				defer file.Close()
+				name, backup = args[0], file
+			}
+			info, err := hub.Restore(cmd.Context(), backup, dataDir)
+			if err != nil {
+				return fmt.Errorf("cannot restore %s: %w", name, err)
+			}
+			fmt.Fprintf(cmd.OutOrStdout(), "hub restored to %s as it was at %s (event %d)\n", dataDir, info.Created.Format(time.RFC3339), info.Sequence)
+			return nil
+		},
+	}
+	cmd.Flags().StringVar(&dataDir, "data-dir", "", "`directory` to make the hub in (required)")
+	cobra.CheckErr(cmd.MarkFlagRequired("data-dir"))
+	return cmd
+}

@@ -1,0 +1,58 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/spokewire/spokewire/internal/eventlog"
+)
+
+const (
+	// A restore skips at least minSkip numbers, more than the hub can have issued since its backup.
+	minSkip    = 1 << 32
+	skipJitter = 1 << 36
+	// maxRestart leaves 2^52 numbers that JSON clients still read exactly.
+	maxRestart = 1 << 52
+)
+
+// restoration says which backup a log goes on from.
+type restoration struct {
+	// Sequence is the backup's last. No number between it and this event was issued by this log.
+	Sequence int64     `json:"sequence"`
+	Created  time.Time `json:"created"`
+}
+
+// SequenceAfterRestore returns where a log that ends at head goes on. The clock in
+// microseconds outruns any hub, so a later restore of the same backup starts above all that
+// an earlier one issued. Where the clock is not far enough ahead, chance keeps them apart.
+func SequenceAfterRestore(head int64, now time.Time) (int64, error) {
+	if head >= maxRestart-minSkip-skipJitter {
+		return 0, fmt.Errorf("the log's sequence number %d is too high to go on from", head)
+	}
+	if clock := now.UnixMicro(); clock >= head+minSkip && clock < maxRestart {
+		return clock, nil
+	}
+	return head + minSkip + rand.Int64N(skipJitter), nil
+}
+
+// RecordRestore appends the event that marks a restore from a backup, which ended at a sequence number.
+func (s *Store) RecordRestore(ctx context.Context, sequence int64, created time.Time) error {
+	return s.Transact(ctx, Request{Actor: "hub:restore"}, func(tx *Tx) error {
+		for version := int64(2); ; version++ { // The stream is short, and has no projection to count it.
+			if _, err := tx.append(hubStream, version, hubRestored, restoration{sequence, created}); !errors.Is(err, eventlog.ErrVersionTaken) {
+				return err
+			}
+		}
+	})
+}
+
+// Issued reports whether this log has an event with a sequence number.
+func (s *Store) Issued(ctx context.Context, seq int64) (bool, error) {
+	return read(ctx, s, func(v view) (bool, error) {
+		events, err := v.reader.Events(seq-1, 1)
+		return len(events) == 1 && events[0].Seq == seq, err
+	})
+}
