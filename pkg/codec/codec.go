@@ -57,6 +57,9 @@ func Encode(m Message) (event.Event, error) {
 
 // Decode returns the message in an event.
 func Decode(e event.Event) (Message, error) {
+	if err := checkTime("the event's time", e.Time()); err != nil {
+		return nil, err
+	}
 	switch subresource, action := splitType(e); {
 	case subresource == subresourceSpec && action == resyncRequest:
 		return decodeSpecResync(e)

@@ -56,6 +56,9 @@ func decodeSpec(e event.Event, action Action) (Message, error) {
 		if s.DeletedAt, err = time.Parse(time.RFC3339Nano, text); err != nil || s.DeletedAt.IsZero() {
 			return nil, fmt.Errorf("extension %s is %.40q, not an RFC 3339 time", extDeletionTimestamp, text)
 		}
+		if err := checkTime("extension "+extDeletionTimestamp, s.DeletedAt); err != nil {
+			return nil, err
+		}
 		return s, nil
 	}
 

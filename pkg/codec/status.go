@@ -66,6 +66,9 @@ func decodeStatus(e event.Event, action Action) (Message, error) {
 		return nil, err
 	}
 	s.Work.Conditions, s.Work.ResourceStatus.Manifests = payload.Conditions, payload.ResourceStatus
+	if err := checkConditionTimes(s.Work); err != nil {
+		return nil, err
+	}
 	return s, nil
 }
 

@@ -4,10 +4,12 @@ package inbox
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"time"
+	"unicode/utf8"
 
 	"github.com/cloudevents/sdk-go/v2/event"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -66,6 +68,10 @@ func Read(e event.Event) (codec.Message, error) {
 	// Go parses some times, such as one 24 hours from UTC, that it will not write.
 	if _, err := json.Marshal([]time.Time{spec.Time, spec.DeletedAt}); err != nil {
 		return nil, fmt.Errorf("the event's time or deletion time cannot be stored: %w", err)
+	}
+	// JSON would store another ID, under which the bundle is not found again.
+	if !utf8.ValidString(spec.Source) || !utf8.ValidString(spec.ID) {
+		return nil, errors.New("the event's source or resource ID is not UTF-8")
 	}
 	const maxCauses = 5
 	bundle.Default(&spec.Work)
