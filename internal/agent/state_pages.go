@@ -44,7 +44,7 @@ func readBoltMeta(file io.ReaderAt, offset int64) (m boltMeta, _ error) {
 		return m, damagef("its header cannot be read: %w", err)
 	}
 	sum := fnv.New64a()
-	sum.Write(raw[:len(raw)-sum.Size()])
+	_, _ = sum.Write(raw[:len(raw)-sum.Size()])
 	_, err := binary.Decode(raw[:], binary.NativeEndian, &m)
 	if err != nil || m.Magic != boltMagic || m.Version != boltVersion || m.Checksum != sum.Sum64() || m.PageSize < 1024 {
 		return m, damagef("its header at byte %d is not valid", offset)
