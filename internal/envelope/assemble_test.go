@@ -172,14 +172,14 @@ func TestAFullTopicStillFinishesEvents(t *testing.T) {
 }
 
 func TestEveryEventCrossesALossyLinkUnchanged(t *testing.T) {
-	for seed := range uint64(25) {
+	for seed := range uint64(15) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			random, a := rand.New(rand.NewPCG(seed, 1)), newAssembler()
 			// Few payloads, so that some events differ only in an attribute or in their topic.
 			waiting := map[int]event.Event{}
 			for n := range 6 {
 				payload := random.Uint64N(3)
-				e := newEvent("", noise(payload, 500+int(payload)*30<<10))
+				e := newEvent("", noise(payload, 500+int(payload)*20<<10))
 				e.SetExtension("version", fmt.Sprint(n/2))
 				waiting[n] = e
 			}

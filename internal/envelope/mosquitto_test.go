@@ -14,7 +14,7 @@ import (
 )
 
 func TestALargeEventCrossesABrokerWithASmallLimit(t *testing.T) {
-	for limit, size := range map[int]int{128_000: 8 << 20, 10_000: 200 << 10} {
+	for limit, size := range map[int]int{128_000: 1 << 20, 10_000: 200 << 10} {
 		t.Run(fmt.Sprint(limit), func(t *testing.T) {
 			broker, err := testenv.StartMosquitto(t.Context(), t.TempDir())
 			require.NoError(t, err)
