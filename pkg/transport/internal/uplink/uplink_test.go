@@ -42,7 +42,7 @@ var outages = map[string]dialFunc{
 	"dropped SYNs": unanswered,
 }
 
-func unanswered(ctx context.Context, _, _ string) (net.Conn, error) {
+func unanswered(ctx context.Context, _, _ string) (net.Conn, error) { //nolint:unparam // It is a dialFunc.
 	<-ctx.Done()
 	return nil, ctx.Err()
 }
