@@ -10,6 +10,7 @@ import (
 	"net"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
@@ -19,6 +20,7 @@ import (
 
 	"github.com/spokewire/spokewire/internal/agent"
 	"github.com/spokewire/spokewire/internal/driver"
+	"github.com/spokewire/spokewire/internal/heartbeat"
 	"github.com/spokewire/spokewire/internal/process"
 	"github.com/spokewire/spokewire/pkg/kube"
 )
@@ -28,6 +30,7 @@ type options struct {
 	driver                                driver.Name
 	sourceConfig, clientID                string
 	hubIdentity, watchScope               string
+	heartbeatInterval                     time.Duration
 	allowSecretData                       bool
 	log                                   process.LogFlags
 }
@@ -58,6 +61,7 @@ to one cluster and publishes their status. It only dials out.`,
 	flags.StringVar(&o.sourceConfig, "workload-source-config", "", "the transport's configuration `file`, mqtt.yaml or nats.yaml (required)")
 	flags.StringVar(&o.clientID, "cloudevents-client-id", "", "`ID` of this agent in events and at the broker (default: NAME-agent)")
 	flags.StringVar(&o.hubIdentity, "hub-identity", "", "`host:port` that the records on this cluster are named after (default: the first brokerHost)")
+	flags.DurationVar(&o.heartbeatInterval, "heartbeat-interval", time.Minute, "`time` between heartbeats; after two and a half without one, the hub shows the cluster as offline")
 	flags.BoolVar(&o.allowSecretData, "allow-secret-feedback", false, "let feedback and condition rules read the data of Secrets")
 	flags.StringVar(&o.watchScope, "watch-scope", string(kube.ScopeAuto), "how far each watch reaches, a `scope`: auto, root or namespace")
 	o.log.Register(flags)
@@ -100,13 +104,17 @@ func (o *options) run(ctx context.Context) error {
 func (o *options) agentConfig(logger *slog.Logger) (agent.Config, error) {
 	config := agent.Config{
 		Cluster: o.cluster, ClientID: cmp.Or(o.clientID, o.cluster+"-agent"), StateDir: o.stateDir,
-		HubIdentity: o.hubIdentity, AllowSecretData: o.allowSecretData, WatchScope: kube.Scope(o.watchScope), Logger: logger,
+		HeartbeatInterval: o.heartbeatInterval,
+		HubIdentity:       o.hubIdentity, AllowSecretData: o.allowSecretData, WatchScope: kube.Scope(o.watchScope), Logger: logger,
 	}
 	if faults := validation.IsDNS1123Label(o.cluster); len(faults) > 0 {
 		return config, fmt.Errorf("--spoke-cluster-name %q: %s", o.cluster, strings.Join(faults, "; "))
 	}
 	if !slices.Contains([]kube.Scope{kube.ScopeAuto, kube.ScopeRoot, kube.ScopeNamespace}, config.WatchScope) {
 		return config, fmt.Errorf("--watch-scope is %q; choose auto, root or namespace", o.watchScope)
+	}
+	if o.heartbeatInterval < heartbeat.MinInterval || o.heartbeatInterval > heartbeat.MaxInterval {
+		return config, fmt.Errorf("--heartbeat-interval is %s; it must be from %s to %s", o.heartbeatInterval, heartbeat.MinInterval, heartbeat.MaxInterval)
 	}
 	broker, err := driver.Load(o.driver, o.sourceConfig)
 	if err != nil {

@@ -47,10 +47,9 @@ type Config struct {
 	// Hub is the broker's host:port. Records are named after the first that the state has seen.
 	Hub string
 	// HubIdentity, if set, takes the place of Hub.
-	HubIdentity string
-	Transport   transport.Transport
-	Topics      transport.Topics
-	// HeartbeatInterval defaults to a minute.
+	HubIdentity       string
+	Transport         transport.Transport
+	Topics            transport.Topics
 	HeartbeatInterval time.Duration
 	AllowSecretData   bool
 	WatchScope        kube.Scope
@@ -149,7 +148,7 @@ func about(config Config) heartbeat.About {
 	host, _ := os.Hostname() // It only helps to tell two agents apart.
 	return heartbeat.About{
 		Name: heartbeat.Fit(fmt.Sprintf("%s on %s", config.ClientID, cmp.Or(host, "an unnamed host"))), Version: heartbeat.Fit(process.Version()),
-		IntervalMillis: cmp.Or(config.HeartbeatInterval, time.Minute).Milliseconds(),
+		IntervalMillis: config.HeartbeatInterval.Milliseconds(),
 	}
 }
 
