@@ -10,7 +10,7 @@ const (
 	// twice as long each time. Jitter adds up to half.
 	firstRetry = time.Second
 	maxRetry   = 2 * time.Minute
-	// maxHold is the longest that a new version waits behind one that got no answer.
+	// maxHold is the longest that a new version waits behind one that got no answer, and that a resend is put off.
 	maxHold = 8 * time.Second
 
 	// The window bounds what one cluster may have on its way at once, well below
@@ -30,6 +30,8 @@ type schedule struct {
 	entries map[string]*entry
 	byTime  entryHeap
 	window  map[string]slot
+	// answeredAt is when the last status came.
+	answeredAt time.Time
 }
 
 type entry struct {
@@ -41,6 +43,8 @@ type entry struct {
 	sends int
 	// silent means that nothing was heard of the bundle since it was last sent, at any version.
 	silent bool
+	// resendBy bounds how far the resend is put off.
+	resendBy time.Time
 	index  int
 }
 
@@ -77,7 +81,7 @@ func (s *schedule) want(name string, version int32, now time.Time) {
 // answered notes that what was sent has arrived, or never can. It reports whether that frees a new version.
 func (s *schedule) answered(name string, now time.Time) bool {
 	e := s.entries[name]
-	if e == nil || !e.silent {
+	if s.answeredAt = now; e == nil || !e.silent {
 		return false
 	}
 	if e.silent = false; e.sends > 0 {
@@ -102,7 +106,12 @@ func (s *schedule) next(now time.Time) (name string, version int32, askAgain tim
 	if len(s.byTime) == 0 {
 		return "", 0, time.Time{}
 	}
-	first := s.byTime[0]
+	// While statuses keep coming, the agent is most likely still working through what it has got.
+	first, busyUntil := s.byTime[0], s.answeredAt.Add(firstRetry)
+	for ; first.silent && !first.sendAt.After(now) && busyUntil.After(now) && first.resendBy.After(now); first = s.byTime[0] {
+		first.sendAt = busyUntil
+		heap.Fix(&s.byTime, 0)
+	}
 	if first.sendAt.After(now) {
 		return "", 0, first.sendAt
 	}
@@ -126,7 +135,7 @@ func (s *schedule) sent(name string, version int32, size int, now time.Time, jit
 	e.sendAt = arrival.Add(e.backoff + time.Duration(jitter*float64(e.backoff)/2))
 	e.backoff = min(2*e.backoff, maxRetry)
 	heap.Fix(&s.byTime, e.index)
-	e.sends, e.silent = e.sends+1, true
+	e.sends, e.silent, e.resendBy = e.sends+1, true, e.sendAt.Add(maxHold)
 	return e.sends > 1
 }
 

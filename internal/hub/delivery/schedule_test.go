@@ -85,6 +85,17 @@ func TestEditsWaitBehindAVersionThatGotNoAnswer(t *testing.T) {
 	assert.False(t, s.answered("shop", now), "an answer that is no receipt must not start a loop")
 }
 
+func TestAResendWaitsWhileTheAgentIsAnsweringButNotForEver(t *testing.T) {
+	s, now := newSchedule(), start
+	s.want("lost", 1, now)
+	drain(s, now, 0, 0)
+	for sent := []string(nil); len(sent) == 0; sent, _ = drain(s, now, 0, 0) {
+		now = now.Add(firstRetry / 2)
+		s.answered("other", now)
+	}
+	assert.Equal(t, firstRetry+maxHold, now.Sub(start))
+}
+
 func TestTheWindowBoundsWhatIsOnItsWayAndStarvesNothing(t *testing.T) {
 	const bundles = 3 * windowSpecs
 	filled := func() *schedule {
