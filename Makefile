@@ -17,7 +17,7 @@ GOLANGCI_LINT := .tools/golangci-lint/$(GOLANGCI_LINT_VERSION)
 
 conda-install = rm -rf $(@D) && $(CONDA) create --yes --quiet --override-channels --channel conda-forge --prefix "$$PWD/$(@D)" $(1)
 
-.PHONY: help build demo test bench lint tools control-plane clean
+.PHONY: help build demo test sim interop bench lint tools control-plane clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-7s %s\n", $$1, $$2 }' Makefile
@@ -29,11 +29,18 @@ demo: build $(if $(SPOKE_KUBECONFIG),,control-plane) ## Ship examples/ to a loca
 	CGO_ENABLED=0 go build -o bin/ ./test/demo
 	@exec bin/demo --spoke-kubeconfig "$$SPOKE_KUBECONFIG"
 
-test: tools ## Run every test, with the race detector
+test: tools sim ## Run every test, with the race detector
 	go test -race -count=1 -timeout 20m ./...
 
+SEEDS ?= 1000
+sim: ## Simulate hub and agents under faults, for SEEDS=1000 seeds
+	go test -count=1 -timeout 0 ./test/sim -seeds $(SEEDS)
+
+interop: tools ## Test against OCM's work agent, whose binary is OCM_WORK_AGENT=FILE
+	go test -count=1 -timeout 20m -v -tags interop -run '^TestInterop' ./test/e2e
+
 # Each gets a control plane of its own, which an earlier one has not filled.
-bench: tools ## Measure applies, drift repair, status and memory
+bench: tools ## Measure applies, drift repair, status, memory and traffic
 	for name in $$(go test -list '^Benchmark' ./test/e2e | grep '^Benchmark'); do \
 		go test -run '^$$' -bench "^$$name$$" -benchtime 200x -timeout 30m ./test/e2e || exit; done
 

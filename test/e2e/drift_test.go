@@ -86,10 +86,13 @@ func TestAnIdleAgentOnlyWatches(t *testing.T) {
 	w := s.bundle(t, "shop").put(options, fixture.Deployment(s.Name, 2), s.ConfigMap("a", "1")).applied()
 	s.bundle(t, "loser").put("", s.ConfigMap("a", "2")).refused()
 	s.agent.Kill()
-	writes := s.Writes()
+	writes, watches := s.Writes(), len(s.Watches())
 	s.start(s.agent.Process)
 	s.awaitMetric(s.agent, passesOK, 1)
 	s.awaitMetric(s.agent, `spokewire_agent_passes_total{result="failed"}`, 1)
+	testenv.Eventually(t, func(c *assert.CollectT) { // The list before it has a page for each few hundred records of other tests.
+		assert.Contains(c, s.Watches()[watches:], "/apis/work.open-cluster-management.io/v1/appliedmanifestworks")
+	})
 	w.awaitFeedback("[wanted=#2]", "[]")
 
 	// Each round trip through the agent shows that it has dealt with all that came before.

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -16,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 	workv1 "open-cluster-management.io/api/work/v1"
 
+	"github.com/spokewire/spokewire/pkg/transport/mqtt"
 	"github.com/spokewire/spokewire/test/fixture"
 	"github.com/spokewire/spokewire/test/testenv"
 )
@@ -29,6 +31,8 @@ type site struct {
 	mosquitto *testenv.Mosquitto
 	hub       *testenv.Hub
 	agent     *testenv.Agent
+	// expected has parts of the errors that the test causes.
+	expected []string
 }
 
 func newSite(t testing.TB) *site { return &site{Sandbox: cluster.Sandbox(t), t: t, dir: t.TempDir()} }
@@ -89,7 +93,7 @@ func (s *site) manage(p *testenv.Process) {
 		assert.NoError(s.t, p.Stop())
 		for line := range strings.Lines(p.Log()) {
 			// client-go logs a request that the stop cut short, and a watch whose API version has gone.
-			if !strings.Contains(line, "context canceled") && !strings.Contains(line, "could not find the requested resource") {
+			if !slices.ContainsFunc(append(s.expected, "context canceled", "could not find the requested resource"), func(part string) bool { return strings.Contains(line, part) }) {
 				assert.NotRegexp(s.t, "DATA RACE|level=ERROR", line)
 			}
 		}
@@ -174,6 +178,27 @@ func (s *site) awaitShown(pattern string) {
 		stdout, err := s.try("get", "shop")
 		assert.Regexp(c, pattern, fmt.Sprint(stdout, err))
 	})
+}
+
+// awaitListed waits until "hub cluster list" prints something that matches, warnings included.
+func (s *site) awaitListed(pattern string) {
+	s.t.Helper()
+	testenv.Eventually(s.t, func(c *assert.CollectT) {
+		output, _ := s.hub.Command(s.t.Context(), "cluster", "list").CombinedOutput()
+		assert.Regexp(c, pattern, string(output))
+	})
+}
+
+// behindProxy makes the agent, which is not started yet, reach its broker through a proxy. Settings are more lines for its mqtt.yaml.
+func (s *site) behindProxy(settings string) *testenv.Proxy {
+	s.t.Helper()
+	loaded, err := mqtt.LoadConfig(s.agentConfig())
+	require.NoError(s.t, err)
+	text, err := os.ReadFile(s.agentConfig())
+	require.NoError(s.t, err)
+	proxy := testenv.NewProxy(s.t, loaded.BrokerHost)
+	s.file(fixture.Cluster+"/mqtt.yaml", strings.Replace(string(text), loaded.BrokerHost, proxy.Address, 1)+settings)
+	return proxy
 }
 
 type server interface {

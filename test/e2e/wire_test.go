@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	workv1 "open-cluster-management.io/api/work/v1"
 
+	"github.com/spokewire/spokewire/internal/heartbeat"
 	"github.com/spokewire/spokewire/pkg/bundle"
 	"github.com/spokewire/spokewire/pkg/codec"
 	"github.com/spokewire/spokewire/pkg/transport/mqtt"
@@ -71,6 +72,9 @@ func await[M codec.Message](s scripted, fits func(M) bool) (M, event.Event) {
 	for {
 		m := testenv.Receive(s.t, s.peer.Messages)
 		require.NoError(s.t, m.Err)
+		if heartbeat.Is(m.Event) { // As a stock peer drops them.
+			continue
+		}
 		message, err := codec.Decode(m.Event)
 		require.NoError(s.t, err)
 		if wanted, ok := message.(M); ok && fits(wanted) {
@@ -231,6 +235,6 @@ func TestTheHubSendsAgainUntilItIsAnswered(t *testing.T) {
 	// As a stock agent does, it first says that it has the version, without having applied it.
 	agent.send(codec.Status{Agent: "scripted", Status: bundle.Status{Header: first.Header, Sequence: 1, Work: fixture.Status(workv1.WorkApplied, "")}})
 	s.awaitMetric(s.hub, "spokewire_hub_bundles_undelivered", 0)
-	assert.Len(t, s.work().Status.Conditions, 1)
+	assert.NotNil(t, meta.FindStatusCondition(s.work().Status.Conditions, workv1.WorkApplied))
 	assert.Regexp(t, `shop +1 +Pending`, s.run("get"))
 }

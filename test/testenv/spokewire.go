@@ -75,6 +75,15 @@ func (a *Agent) Get(ctx context.Context, path string) (string, error) {
 	return get(ctx, http.DefaultClient, "http://"+a.probes+path)
 }
 
+// NewStockAgent returns OCM's work agent, from its "work" binary. It is not started yet, and has no probe to wait for.
+func NewStockAgent(binary, dir, cluster, kubeconfig, sourceConfig string) *Process {
+	return newProcess(dir, binary, func(context.Context) error { return nil }, "agent",
+		"--spoke-cluster-name", cluster, "--kubeconfig", kubeconfig, "--spoke-kubeconfig", kubeconfig, "--namespace", "default",
+		"--disable-leader-election", "--listen", FreeAddress(), "--status-sync-interval", "2s", "--kube-api-qps", "200", "--kube-api-burst", "400",
+		"--workload-source-driver", "mqtt", "--workload-source-config", sourceConfig,
+		"--cloudevents-client-id", cluster+"-agent", "--cloudevents-client-codecs", "manifestbundle")
+}
+
 func ready(get func(context.Context, string) (string, error)) func(context.Context) error {
 	return func(ctx context.Context) error {
 		_, err := get(ctx, "/readyz")
