@@ -52,3 +52,21 @@ func TestOurHubAndTwoStockSourcesShareOneAgent(t *testing.T) {
 	assert.Equal(t, map[string]string{"hub": "1", "other": "1"}, s.Values())
 	assert.Equal(t, 1, s.metric(s.agent, specsAccepted))
 }
+
+func TestOurHubTakesOverFromAStockSourceUnderItsID(t *testing.T) {
+	s := scriptedSource(t)
+	spec := s.version(7, "old")
+	spec.ID, spec.Annotations = "an-id-of-its-own", nil
+	s.send(spec)
+	s.awaitApplied(7)
+	s.peer.Stop()
+	uid := s.Get(testenv.ConfigMaps, "a").GetUID()
+
+	s.hub = testenv.NewHub(binDir, s.dir, s.agentConfig())
+	s.manage(s.hub.Process)
+	s.run("cluster", "add", fixture.Cluster)
+	s.awaitShown("the cluster runs version 7, and this hub has no record of the bundle")
+	assert.Contains(t, s.applyAndWait(s.ConfigMap("a", "new")), "updated (version 8)")
+	assert.Equal(t, map[string]string{"a": "new"}, s.Values())
+	assert.Equal(t, uid, s.Get(testenv.ConfigMaps, "a").GetUID())
+}

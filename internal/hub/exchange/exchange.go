@@ -64,6 +64,7 @@ func New(ctx context.Context, config Config) (*Exchange, error) {
 		Jitter: x.Jitter, Logger: x.Logger, Metrics: x.Metrics,
 	})
 	x.ingest = ingest.New(ingest.Config{Store: x.Store, OnEvent: x.react, Logger: x.Logger, Metrics: x.Metrics})
+	x.Store.OnClusterCreated(x.resync.Greet) // On an external broker, its agent may have been there for long.
 	return x, nil
 }
 

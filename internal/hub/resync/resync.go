@@ -159,7 +159,7 @@ func (r *Resync) Compare(ctx context.Context, name string, beat heartbeat.Beat) 
 	}
 }
 
-// Greet is for when the hub has connected, and may have missed anything.
+// Greet is for when the hub may have missed anything: it has just connected, or the cluster is new.
 func (r *Resync) Greet(name string) {
 	if r.Presence.LinkOf(name).HasHeartbeat() {
 		r.Probe(name, true)

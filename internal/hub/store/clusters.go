@@ -99,8 +99,8 @@ func (t *Tx) changeCluster(c *cluster, eventType string, payload any) error {
 	if err := c.fold(e); err != nil {
 		return err
 	}
-	if eventType == clusterDeleted {
-		t.deletedClusters = append(t.deletedClusters, c.Name)
+	for _, notify := range t.listeners[eventType] {
+		t.notices = append(t.notices, func() { notify(c.Name) })
 	}
 	return t.save(clustersTable, c.Name, c)
 }

@@ -19,7 +19,7 @@ var ErrWrongKey = errors.New("the key does not belong to this event log")
 // since every digest and resource ID derives from them. An empty source means
 // the one that the log has.
 func Open(ctx context.Context, log Log, key []byte, source string) (*Store, error) {
-	s := &Store{log: log, key: key}
+	s := &Store{log: log, key: key, listeners: map[string][]func(string){}}
 	identity, err := write(ctx, s, Request{Actor: "hub"}, func(tx *Tx) (hubIdentity, error) {
 		identity := hubIdentity{Source: cmp.Or(source, DefaultSource), KeyID: s.key.id()}
 		events, err := tx.reader.Latest(hubStream, []string{hubInitialized}, math.MaxInt64)

@@ -37,8 +37,8 @@ type Store struct {
 	log    Log
 	key    hashKey
 	source string
-	// onClusterDeleted is set before the store is shared.
-	onClusterDeleted []func(name string)
+	// listeners, by type of event, are set before the store is shared.
+	listeners map[string][]func(cluster string)
 }
 
 // Request is who asks for a change, and whether they only want to see its result.
@@ -50,10 +50,11 @@ type Request struct {
 // Tx is a write transaction, for changes that are decided outside this package.
 type Tx struct {
 	view
-	log             eventlog.Tx
-	actor           string
-	now             time.Time
-	deletedClusters []string
+	log   eventlog.Tx
+	actor string
+	now   time.Time
+	// notices run after the commit.
+	notices []func()
 }
 
 // view reads projections and blobs from one snapshot.
@@ -73,9 +74,14 @@ func (s *Store) Head(ctx context.Context) (int64, error) {
 	return read(ctx, s, func(v view) (int64, error) { return v.reader.Head() })
 }
 
-// OnClusterDeleted has notify called once a cluster's deletion is durable. Call it before any command runs.
+// OnClusterCreated has notify called once a cluster's creation is durable. Call it before any command runs.
+func (s *Store) OnClusterCreated(notify func(name string)) {
+	s.listeners[clusterCreated] = append(s.listeners[clusterCreated], notify)
+}
+
+// OnClusterDeleted is the same for a deletion.
 func (s *Store) OnClusterDeleted(notify func(name string)) {
-	s.onClusterDeleted = append(s.onClusterDeleted, notify)
+	s.listeners[clusterDeleted] = append(s.listeners[clusterDeleted], notify)
 }
 
 // Transact runs change in one transaction.
@@ -95,10 +101,8 @@ func (s *Store) Transact(ctx context.Context, r Request, change func(*Tx) error)
 	} else if err != nil {
 		return err
 	}
-	for _, name := range t.deletedClusters {
-		for _, notify := range s.onClusterDeleted {
-			notify(name)
-		}
+	for _, notify := range t.notices {
+		notify()
 	}
 	return nil
 }
