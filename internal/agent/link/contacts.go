@@ -34,7 +34,7 @@ type contacts struct {
 	// askAt is when to ask the other sources for specs, or zero.
 	askAt      time.Time
 	askWait    time.Duration
-	promptedAt time.Time
+	promptedAt map[string]time.Time
 }
 
 // hub is a source that is known to be Spokewire's.
@@ -54,7 +54,7 @@ type errand struct {
 }
 
 func newContacts(only string, hubs []string, interval time.Duration, jitter func() float64) contacts {
-	c := contacts{only: only, interval: interval, jitter: jitter, hubs: map[string]*hub{}}
+	c := contacts{only: only, interval: interval, jitter: jitter, hubs: map[string]*hub{}, promptedAt: map[string]time.Time{}}
 	for _, source := range hubs {
 		if c.reaches(source) {
 			c.hubs[source] = &hub{}
@@ -92,16 +92,17 @@ func (c *contacts) heard(source string, isHub bool, now time.Time) bool {
 		delete(c.hubs, source)
 		c.askSoon(now)
 		return true
-	case !isHub && source == c.only && c.askAt.After(now) && c.askWait < longestAsk:
+	case !isHub && c.askAt.After(now) && c.askWait < longestAsk:
 		c.askAt, c.askWait = now.Add(longestAsk), longestAsk // It is there, and so has most likely had the request.
 	}
 	return false
 }
 
 // prompted is for a stock source's status resync request, which says that it has been away.
-func (c *contacts) prompted(now time.Time) {
-	if now.Sub(c.promptedAt) >= promptEvery {
-		c.promptedAt, c.askAt = now, now
+func (c *contacts) prompted(source string, now time.Time) {
+	maps.DeleteFunc(c.promptedAt, func(_ string, at time.Time) bool { return now.Sub(at) >= promptEvery })
+	if _, lately := c.promptedAt[source]; !lately {
+		c.promptedAt[source], c.askAt = now, now
 	}
 }
 

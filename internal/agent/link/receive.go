@@ -56,7 +56,7 @@ func (l *Link) dispatch(ctx context.Context, m transport.Message) (err error) {
 	case codec.StatusResync:
 		if err = l.noteSender(m, bundle.Header{Source: message.Source, Cluster: cmp.Or(message.Cluster, l.Cluster)}); err == nil {
 			if l.outbox.resync(message, fromHub); !fromHub {
-				l.contact((*contacts).prompted)
+				l.contact(func(c *contacts, now time.Time) { c.prompted(message.Source, now) })
 			}
 		}
 	case heartbeat.Probe:
