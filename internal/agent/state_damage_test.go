@@ -10,11 +10,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spokewire/spokewire/internal/agent/inbox"
-	"github.com/spokewire/spokewire/pkg/bundle"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	bolt "go.etcd.io/bbolt"
+
+	"github.com/spokewire/spokewire/internal/agent/inbox"
+	"github.com/spokewire/spokewire/pkg/bundle"
 )
 
 // sampleState is a file with branches, overflow, free pages and inline buckets.

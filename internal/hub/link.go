@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	certutil "k8s.io/client-go/util/cert"
@@ -33,10 +32,6 @@ type link struct {
 
 	runBroker  func(context.Context) error
 	disconnect func(cluster string)
-}
-
-func (l *link) filters() []string {
-	return slices.DeleteFunc([]string{l.topics.AgentEvents, l.topics.AgentBroadcast}, func(filter string) bool { return filter == "" })
 }
 
 // loadExternalBroker returns nil if there is no file, and the source ID that the flag or the file gives.

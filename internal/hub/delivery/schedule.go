@@ -45,7 +45,7 @@ type entry struct {
 	silent bool
 	// resendBy bounds how far the resend is put off.
 	resendBy time.Time
-	index  int
+	index    int
 }
 
 type slot struct {

@@ -150,7 +150,7 @@ func TestWhatThisHubDidNotSendHasDiverged(t *testing.T) {
 		"other content":    func(s *codec.Status) { s.Annotations = map[string]string{bundle.DigestAnnotation: "other"} },
 		"no digest":        func(s *codec.Status) { s.Annotations = nil },
 		"a later delete":   func(s *codec.Status) { s.Version, s.Work = 3, fixture.Status("Deleted", "") },
-		"a lost later one": func(s *codec.Status) { s.Version, s.Header.Annotations = 3, heartbeat.AsLost(s.Header).Annotations },
+		"a lost later one": func(s *codec.Status) { s.Version, s.Annotations = 3, heartbeat.AsLost(s.Header).Annotations },
 	} {
 		h := newHub(t)
 		status := h.status(2, 5, "Applied", "")
