@@ -12,7 +12,7 @@ import (
 	"github.com/eclipse/paho.golang/paho"
 
 	"github.com/spokewire/spokewire/pkg/transport"
-	"github.com/spokewire/spokewire/pkg/transport/internal/envelope"
+	"github.com/spokewire/spokewire/pkg/transport/internal/eventform"
 )
 
 // OCM departs from the CloudEvents MQTT binding by prefixing attribute names.
@@ -20,7 +20,7 @@ const attributePrefix = "ce-"
 
 // toPublish maps an event to binary mode.
 func toPublish(topic string, e event.Event) (*paho.Publish, error) {
-	attributes, err := envelope.Check(topic, e)
+	attributes, err := eventform.Check(topic, e)
 	if err != nil {
 		return nil, err
 	}
@@ -35,11 +35,11 @@ func toPublish(topic string, e event.Event) (*paho.Publish, error) {
 // toMessage reads binary or structured mode.
 func toMessage(p *paho.Publish) transport.Message {
 	if strings.HasPrefix(p.Properties.ContentType, "application/cloudevents") {
-		return envelope.ReadStructured(p.Topic, p.Payload)
+		return eventform.ReadStructured(p.Topic, p.Payload)
 	}
 	e := event.New()
 	err := readBinary(p, &e)
-	return envelope.Message(p.Topic, e, err)
+	return eventform.Message(p.Topic, e, err)
 }
 
 func readBinary(p *paho.Publish, e *event.Event) error {

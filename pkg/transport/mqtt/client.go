@@ -20,7 +20,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/spokewire/spokewire/pkg/transport"
-	"github.com/spokewire/spokewire/pkg/transport/internal/envelope"
+	"github.com/spokewire/spokewire/pkg/transport/internal/eventform"
 	"github.com/spokewire/spokewire/pkg/transport/internal/uplink"
 )
 
@@ -103,7 +103,7 @@ func (c *Client) serve(ctx context.Context, a *uplink.Attempt, sub transport.Sub
 		}
 	}()
 
-	s.maxPacketBytes = int64(ptr.Deref(connack.Properties.MaximumPacketSize, envelope.MaxBytes))
+	s.maxPacketBytes = int64(ptr.Deref(connack.Properties.MaximumPacketSize, eventform.MaxBytes))
 	if err := s.subscribe(sub.Filters, qos(c.config.SubQoS)); err != nil {
 		return err
 	}
@@ -124,7 +124,7 @@ func (c *Client) connectPacket() *paho.Connect {
 		PasswordFlag: c.config.Password != "",
 		Properties: &paho.ConnectProperties{
 			ReceiveMaximum:    new(uint16(receiveMaximum)),
-			MaximumPacketSize: new(uint32(envelope.MaxBytes)),
+			MaximumPacketSize: new(uint32(eventform.MaxBytes)),
 			// Some brokers strip user properties from messages without it.
 			RequestProblemInfo: true,
 		},

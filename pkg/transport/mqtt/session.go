@@ -12,7 +12,7 @@ import (
 	"github.com/eclipse/paho.golang/paho"
 
 	"github.com/spokewire/spokewire/pkg/transport"
-	"github.com/spokewire/spokewire/pkg/transport/internal/envelope"
+	"github.com/spokewire/spokewire/pkg/transport/internal/eventform"
 	"github.com/spokewire/spokewire/pkg/transport/internal/uplink"
 )
 
@@ -63,7 +63,7 @@ func (s *session) publish(ctx context.Context, p *paho.Publish) error {
 	if err != nil {
 		return err
 	}
-	if err := envelope.CheckSize(size, s.maxPacketBytes); err != nil { // paho does not.
+	if err := eventform.CheckSize(size, s.maxPacketBytes); err != nil { // paho does not.
 		return err
 	}
 

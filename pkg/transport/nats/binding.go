@@ -11,7 +11,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/spokewire/spokewire/pkg/transport"
-	"github.com/spokewire/spokewire/pkg/transport/internal/envelope"
+	"github.com/spokewire/spokewire/pkg/transport/internal/eventform"
 )
 
 // maxSubjectBytes keeps well within the 4 KiB line past which a server closes the connection.
@@ -19,7 +19,7 @@ const maxSubjectBytes = 1024
 
 // toMsg maps an event to structured mode.
 func toMsg(topic string, e event.Event) (*nats.Msg, error) {
-	if _, err := envelope.Check(topic, e); err != nil {
+	if _, err := eventform.Check(topic, e); err != nil {
 		return nil, err
 	}
 	subject, err := toSubject(topic)
@@ -50,7 +50,7 @@ func toMessage(m *nats.Msg) transport.Message {
 	if strings.Contains(m.Subject, "/") { // It would pass for a topic that the server guards under another subject.
 		return transport.Message{Event: event.New(), Err: fmt.Errorf("subject %.200q has a slash", m.Subject)}
 	}
-	return envelope.ReadStructured(strings.ReplaceAll(m.Subject, ".", "/"), m.Data)
+	return eventform.ReadStructured(strings.ReplaceAll(m.Subject, ".", "/"), m.Data)
 }
 
 // toSubject maps a topic or a filter level by level.

@@ -9,13 +9,13 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/spokewire/spokewire/pkg/transport"
-	"github.com/spokewire/spokewire/pkg/transport/internal/envelope"
+	"github.com/spokewire/spokewire/pkg/transport/internal/eventform"
 	"github.com/spokewire/spokewire/pkg/transport/internal/uplink"
 )
 
 const (
 	maxWaitingMessages = 1 << 16
-	maxWaitingBytes    = 4 * envelope.MaxBytes
+	maxWaitingBytes    = 4 * eventform.MaxBytes
 )
 
 var errBehind = errors.New("too many messages wait for their handler")

@@ -14,7 +14,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/spokewire/spokewire/pkg/transport"
-	"github.com/spokewire/spokewire/pkg/transport/internal/envelope"
+	"github.com/spokewire/spokewire/pkg/transport/internal/eventform"
 	"github.com/spokewire/spokewire/pkg/transport/internal/uplink"
 )
 
@@ -94,7 +94,7 @@ func (s *session) subscribe(filters []string, onMessage func(context.Context, tr
 func (s *session) ping(ctx context.Context) { _ = s.conn.FlushWithContext(ctx) }
 
 func (s *session) publish(ctx context.Context, m *nats.Msg) error {
-	if err := envelope.CheckSize(int64(len(m.Data)), s.maxPayload); err != nil {
+	if err := eventform.CheckSize(int64(len(m.Data)), s.maxPayload); err != nil {
 		return err
 	}
 	whileConnected, done := s.attempt.Publishing(ctx, int64(len(m.Data)))

@@ -1,6 +1,6 @@
-// Package envelope holds the rules for events that every transport shares, so that
+// Package eventform holds the rules for events that every transport shares, so that
 // an event which one of them sends or accepts is good for the others too.
-package envelope
+package eventform
 
 import (
 	"encoding/json"
