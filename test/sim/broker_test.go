@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"hash/fnv"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -23,7 +24,7 @@ const longestDelay = 90 * time.Second
 
 // broker moves events only when the simulation tells it to.
 type broker struct {
-	random  *rand.Rand
+	seed    uint64
 	weather weather
 	// limit is the largest payload, or 0.
 	limit int
@@ -141,7 +142,8 @@ func (b *broker) deliver() {
 	}
 }
 
-// takeOff decides the fate of new events. It sorts them first, so that the order in which goroutines ran does not matter.
+// takeOff decides the fate of new events. So that a seed repeats itself whichever goroutine ran first,
+// they are sorted, and a fate depends only on the seed, the time and what the event is.
 func (b *broker) takeOff() {
 	synctest.Wait()
 	b.mu.Lock()
@@ -153,10 +155,13 @@ func (b *broker) takeOff() {
 		if b.watch != nil {
 			b.watch(m)
 		}
-		for more := b.random.Float64() >= b.weather.lose; more; more = b.random.Float64() < b.weather.repeat {
+		name := fnv.New64a()
+		fmt.Fprint(name, describe(m), time.Now().UnixNano())
+		random := rand.New(rand.NewPCG(b.seed, name.Sum64()))
+		for more := random.Float64() >= b.weather.lose; more; more = random.Float64() < b.weather.repeat {
 			f := flight{m, time.Now()}
-			if b.random.Float64() < b.weather.delay {
-				f.arrives = f.arrives.Add(time.Duration(b.random.Float64() * b.random.Float64() * float64(longestDelay)))
+			if random.Float64() < b.weather.delay {
+				f.arrives = f.arrives.Add(time.Duration(random.Float64() * random.Float64() * float64(longestDelay)))
 			}
 			b.inFlight = append(b.inFlight, f)
 		}

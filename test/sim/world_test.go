@@ -60,7 +60,7 @@ type site struct {
 func newWorld(t *testing.T, seed uint64) *world {
 	time.Sleep(time.Until(fixture.Time)) // A bubble's clock starts before the epoch of sequence IDs.
 	w := &world{t: t, random: rand.New(rand.NewPCG(seed, 0)), interval: time.Minute, began: time.Now(), disk: newHubDisk()}
-	w.broker = &broker{random: w.random}
+	w.broker = &broker{seed: seed}
 	t.Cleanup(func() {
 		w.hub.kill(false)
 		for _, s := range w.sites {
