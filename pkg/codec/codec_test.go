@@ -191,3 +191,14 @@ func Example() {
 	// io.open-cluster-management.works.v1alpha1.manifestbundles.spec.delete_request
 	// shop 2 true <nil>
 }
+
+func TestADeleteWithADigestCarriesWhatToKeep(t *testing.T) {
+	spec := codec.Spec{Spec: fixture.Delete("shop", 2), Action: codec.Delete}
+	spec.Work = fixture.Work(fixture.Orphan, fixture.ConfigMap("shop", "a", "1"))
+	e, err := codec.Encode(spec)
+	require.NoError(t, err)
+	decoded, err := codec.Decode(e)
+	require.NoError(t, err)
+	spec.Work.Workload.Manifests = nil
+	assert.Equal(t, spec, decoded)
+}

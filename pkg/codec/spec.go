@@ -12,7 +12,8 @@ import (
 	"github.com/spokewire/spokewire/pkg/bundle"
 )
 
-// Spec carries one version of a bundle, or its deletion, from a source to an agent.
+// Spec carries one version of a bundle, or its deletion, from a source to an agent. A deletion
+// with a digest may carry the rules that say what to keep, and never carries manifests.
 type Spec struct {
 	bundle.Spec
 	// Action defaults to Delete for a deletion and to Update otherwise.
@@ -38,7 +39,9 @@ func (s Spec) encode() (event.Event, error) {
 	}
 	if s.IsDelete() {
 		e.SetExtension(extDeletionTimestamp, s.DeletedAt.UTC())
-		return e, nil
+		if s.Work.Workload.Manifests = []workv1.Manifest{}; s.Digest() == "" || (s.Work.DeleteOption == nil && len(s.Work.ManifestConfigs) == 0) {
+			return e, nil
+		}
 	}
 	return withPayload(e, specPayload{s.Work.Workload.Manifests, s.Work.DeleteOption, s.Work.ManifestConfigs, s.Work.Executor})
 }
@@ -50,7 +53,6 @@ func decodeSpec(e event.Event, action Action) (Message, error) {
 	}
 	s := Spec{Spec: bundle.Spec{Header: header, Time: e.Time()}, Action: action}
 
-	// A delete's payload, which Maestro sends, is not read: the last spec governs.
 	if _, deleted := e.Extensions()[extDeletionTimestamp]; deleted {
 		text := extension(e, extDeletionTimestamp)
 		if s.DeletedAt, err = time.Parse(time.RFC3339Nano, text); err != nil || s.DeletedAt.IsZero() {
@@ -59,11 +61,16 @@ func decodeSpec(e event.Event, action Action) (Message, error) {
 		if err := checkTime("extension "+extDeletionTimestamp, s.DeletedAt); err != nil {
 			return nil, err
 		}
-		return s, nil
 	}
 
 	var payload specPayload
-	if err := decodePayload(e, &payload); err != nil {
+	if err := decodePayload(e, &payload); s.IsDelete() {
+		// Maestro's payload, which has manifests, is not read: the last spec governs.
+		if err != nil || s.Digest() == "" || len(payload.Manifests) > 0 || (payload.DeleteOption == nil && len(payload.ManifestConfigs) == 0) {
+			return s, nil
+		}
+		payload.Manifests = nil
+	} else if err != nil {
 		return nil, err
 	}
 	s.Work = workv1.ManifestWorkSpec{

@@ -44,7 +44,7 @@ func KeyOf(h bundle.Header) Key { return Key(h.Source + "\x00" + h.ID) }
 
 // Entry is what the agent holds of one bundle.
 type Entry struct {
-	// Spec is the newest version. A delete keeps the name and the rules of the version before it.
+	// Spec is the newest version. A delete keeps the name of the version before it, and its rules unless it brings its own.
 	Spec bundle.Spec `json:"spec"`
 	// Settled means that the agent has acted on Spec. A settled delete is a tombstone.
 	Settled bool `json:"settled,omitempty"`
@@ -102,7 +102,7 @@ func Admit(held *Entry, in bundle.Spec) (Entry, Verdict) {
 		next.Spec.Name = held.Spec.Name
 	}
 	switch {
-	case in.IsDelete():
+	case in.IsDelete() && in.Work.DeleteOption == nil && len(in.Work.ManifestConfigs) == 0:
 		next.Spec.Work = held.Spec.Work
 		next.Spec.Work.Workload.Manifests = nil
 	case !held.Settled && (held.Spec.IsDelete() || !bundle.CanSkip(held.Spec, in)):
