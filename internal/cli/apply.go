@@ -112,7 +112,7 @@ func (c *client) put(ctx context.Context, b manifest.Bundle, dryRun bool) (store
 	case apierrors.IsNotFound(err):
 		change = "created"
 		stored, err = send(c.bundles(http.MethodPost, b.Namespace))
-	case err == nil && before.DeletionTimestamp != nil:
+	case err == nil && before.DeletionTimestamp != nil && divergence(before) == nil:
 		err = fmt.Errorf("%s is being deleted; apply it again when its cluster has confirmed that", title(before))
 	case err == nil:
 		change = "updated"

@@ -12,7 +12,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	workv1 "open-cluster-management.io/api/work/v1"
 
-	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
 )
 
 type resolveOptions struct {
@@ -30,7 +29,7 @@ a restore. It keeps running, and the hub sends nothing for it until you decide:
 
   --overrule   send the hub's version in its place, which may take the cluster back
   --delete     delete the bundle and its objects
-  hub apply    with a changed or a lost bundle's manifests: send those in its place
+  hub apply    send other manifests, or those of a bundle that the hub lacks or would delete
 
 Without --overrule or --delete, this lists the bundles and changes nothing.`,
 		Example: `  hub resolve
@@ -89,9 +88,7 @@ func (o *resolveOptions) run(cmd *cobra.Command, c *client, args []string) error
 }
 
 func (o *resolveOptions) resolve(ctx context.Context, c *client, work *workv1.ManifestWork) (*workv1.ManifestWork, error) {
-	if o.overrule && divergence(work).Reason == v1alpha1.ReasonUnknownBundle && work.DeletionTimestamp == nil {
-		return nil, errors.New("the hub has no version of it; apply its manifests again, or use --delete")
-	} else if o.overrule {
+	if o.overrule {
 		return call[workv1.ManifestWork](ctx, c.bundles(http.MethodPost, work.Namespace).Name(work.Name).SubResource("overrule"), metav1.Preconditions{UID: &work.UID})
 	}
 	// Someone may have resolved it since the list, which must not end in its delete.

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"os"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -56,4 +57,23 @@ func TestAForgottenClusterKeepsItsWorkloadEvenIfItIsAddedAgain(t *testing.T) {
 	s.start(s.agent.Process)
 	s.awaitShown("this hub has no record of the bundle")
 	assert.Equal(t, map[string]string{"a": "1"}, s.Values())
+}
+
+func TestADetachKeepsTheObjectsThoughTheAgentLosesTheVersionThatOrphansThem(t *testing.T) {
+	t.Parallel()
+	s := embeddedSite(t)
+	s.applyAndWait(s.ConfigMap("a", "1"))
+	require.NoError(t, s.agent.Stop())
+	restore := s.cutOffSpoke()
+	require.NoError(t, s.agent.Launch(t.Context()))
+	s.run("cluster", "delete", fixture.Cluster, "--detach")
+	s.awaitShown("deleting: the agent cannot use its API server")
+
+	s.agent.Kill()
+	restore()
+	require.NoError(t, os.RemoveAll(s.agent.StateDir))
+	require.NoError(t, s.agent.Launch(t.Context()))
+	s.awaitListed(`^CLUSTER.*\n$`)
+	require.Equal(t, map[string]string{"a": "1"}, s.Values())
+	assert.Empty(t, s.Get(testenv.ConfigMaps, "a").GetOwnerReferences())
 }

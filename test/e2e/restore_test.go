@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/spokewire/spokewire/test/fixture"
+	"github.com/spokewire/spokewire/test/testenv"
 )
 
 // restoreAfter backs the hub up, runs what is then lost, and stops the hub and restores it.
@@ -72,4 +73,24 @@ func TestTheRecordsKeepARestoredHubFromRevertingAnAgentThatLostItsState(t *testi
 	s.start(s.agent.Process)
 	s.awaitShown("the cluster runs version 2, which this hub did not send")
 	assert.Equal(t, map[string]string{"a": "new"}, s.Values())
+}
+
+func TestADeleteFromBeforeTheBackupIsNeitherSentNorPartOfAnOverrule(t *testing.T) {
+	t.Parallel()
+	s := embeddedSite(t)
+	s.applyAndWait(s.ConfigMap("a", "old"))
+	s.agent.Kill()
+	s.delete()
+	s.restoreAfter(func() {
+		s.start(s.agent.Process)
+		s.awaitShown("not found")
+		s.applyAndWait(s.ConfigMap("a", "new"))
+	})
+	uid := s.Get(testenv.ConfigMaps, "a").GetUID()
+	s.start(s.hub.Process)
+	s.awaitShown("the hub's own version is a delete")
+	_, err := s.try("resolve", "--all", "--overrule")
+	require.ErrorContains(t, err, "apply the bundle again to keep it")
+	assert.Contains(t, s.applyAndWait(s.ConfigMap("a", "new")), "updated (version 4)")
+	assert.Equal(t, uid, s.Get(testenv.ConfigMaps, "a").GetUID())
 }

@@ -160,9 +160,7 @@ func (c *chaos) damage(s *site) {
 
 func (c *chaos) restore(i int) {
 	c.note("hub is restored from backup %d", i+1)
-	c.hub.kill(false)
-	c.disk = c.backups[i].disk.backup()
-	c.restores++
+	c.restoreFrom(c.backups[i].disk.backup())
 	for j, s := range c.sites {
 		s.restored(c.backups[i].wanted[j])
 	}

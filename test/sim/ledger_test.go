@@ -82,7 +82,7 @@ func (l *ledger) delete(name string) {
 	}
 }
 
-// resolve overrules a bundle, or deletes it if the hub has no version of it.
+// resolve overrules a bundle, or deletes it if the hub has no live version of it.
 func (l *ledger) resolve(name string) {
 	w := l.site.world
 	if work, err := w.store.Overrule(w.t.Context(), admin, l.site.name, name, store.Preconditions{}); err == nil {
@@ -101,7 +101,13 @@ func (l *ledger) issue(work *workv1.ManifestWork, what string) {
 	w.note("%s/%s v%d: %s", l.site.name, work.Name, work.Generation, what)
 	bundles, err := w.store.ClusterBundles(w.t.Context(), l.site.name)
 	require.NoError(w.t, err)
-	r := bundles[slices.IndexFunc(bundles, func(b *store.Bundle) bool { return b.Name == work.Name })].Current
+	b := bundles[slices.IndexFunc(bundles, func(b *store.Bundle) bool { return b.Name == work.Name })]
+	for _, r := range b.Earlier { // An overrule gives them new numbers.
+		if _, known := l.issued[issue{work.Name, r.Version, r.Digest}]; !known {
+			l.issued[issue{work.Name, r.Version, r.Digest}] = promise{restores: w.restores}
+		}
+	}
+	r := b.Current
 	l.issued[issue{work.Name, r.Version, r.Digest}] = promise{w.restores, l.orphaned[work.Name]}
 	if r.Delete {
 		l.deletes[issue{name: work.Name, version: r.Version}] = true
@@ -131,6 +137,8 @@ func (l *ledger) acting(spec bundle.Spec) {
 	switch {
 	case spec.IsDelete() && !l.deletes[issue{name: spec.Name, version: spec.Version}]:
 		w.violate("%s/%s goes without a delete event", l.site.name, spec.Name)
+	case !spec.IsDelete() && !issued && !l.deletes[issue{name: spec.Name, version: spec.Version + 1}]: // A repeated delete may first orphan.
+		w.violate("%s/%s gets version %d, which no one has asked for", l.site.name, spec.Name, spec.Version)
 	case l.strict && spec.Version < l.highest[spec.Name] && l.site.spoke.records[spec.Name] == nil && !spec.IsDelete():
 		w.violate("%s/%s has come back at version %d after its delete at %d", l.site.name, spec.Name, spec.Version, l.highest[spec.Name])
 	case l.strict && spec.Version < l.highest[spec.Name]:

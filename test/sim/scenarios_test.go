@@ -83,9 +83,9 @@ func TestAReconnectOrARestartWithNothingChangedExchangesNoList(t *testing.T) {
 	})
 }
 
-func TestASilentAgentGoesOfflineAndIsSentNothing(t *testing.T) {
+func TestASilentAgentGoesOfflineAndGetsOnlyAKnock(t *testing.T) {
 	scenario(t, func(t *testing.T, w *world) {
-		s := w.addSite(false, none).up().putMany(1, 1)
+		s := w.addSite(false, none).up().putMany(5, 1)
 		w.pass(0)
 		s.agent.proc().client.stall()
 		w.pass(149 * time.Second)
@@ -94,9 +94,9 @@ func TestASilentAgentGoesOfflineAndIsSentNothing(t *testing.T) {
 		assert.Equal(t, metav1.ConditionFalse, s.condition(v1alpha1.ClusterConnected))
 
 		counts := w.count()
-		s.putMany(1, 2)
-		w.pass(3 * time.Hour)
-		assert.Empty(t, counts)
+		s.putMany(5, 2)
+		w.pass(time.Hour)
+		assert.Equal(t, map[string]int{"spec.update_request": 3, "status.resync_request": 3}, counts)
 		s.up()
 		w.pass(0)
 		s.requireInStep()
@@ -106,7 +106,8 @@ func TestASilentAgentGoesOfflineAndIsSentNothing(t *testing.T) {
 func TestARestartedHubDoesNotGoOnShowingAClusterThatLeftMeanwhile(t *testing.T) {
 	scenario(t, func(t *testing.T, w *world) {
 		stays, leaves := w.addSite(false, none).up(), w.addSite(false, none).up()
-		w.pass(0)
+		w.pass(5 * time.Hour)
+		left := time.Now()
 		w.hub.kill(false)
 		leaves.agent.proc().kill(true)
 		w.pass(time.Hour)
@@ -114,6 +115,9 @@ func TestARestartedHubDoesNotGoOnShowingAClusterThatLeftMeanwhile(t *testing.T) 
 		w.pass(31 * time.Second)
 		assert.Equal(t, metav1.ConditionTrue, stays.condition(v1alpha1.ClusterConnected))
 		assert.Equal(t, metav1.ConditionFalse, leaves.condition(v1alpha1.ClusterConnected))
+		cluster, err := w.store.GetCluster(t.Context(), leaves.name)
+		require.NoError(t, err)
+		assert.WithinDuration(t, left, cluster.Status.LastSeen.Time, w.interval)
 	})
 }
 
@@ -165,37 +169,6 @@ func TestAStormOfResyncsIsSpreadOut(t *testing.T) {
 		for _, s := range w.sites {
 			s.requireInStep()
 		}
-	})
-}
-
-func TestAStockAgentIsNeverOfflineAndNeverEvicts(t *testing.T) {
-	scenario(t, func(t *testing.T, w *world) {
-		s := w.addSite(true, none).up().putMany(2, 1)
-		w.pass(time.Second)
-		// It restarts, and its one request is lost.
-		s.agent.proc().kill(false)
-		w.broker.weather.lose = 1
-		s.up()
-		w.pass(0)
-		w.broker.weather.lose = 0
-		w.pass(2 * time.Hour)
-		s.requireInStep()
-		assert.Equal(t, metav1.ConditionUnknown, s.condition(v1alpha1.ClusterConnected))
-	})
-}
-
-func TestAStockAgentThatReplacesOursIsServed(t *testing.T) {
-	scenario(t, func(t *testing.T, w *world) {
-		s := w.addSite(false, none).up().putMany(2, 1)
-		w.pass(time.Second)
-		s.agent.proc().kill(true)
-		w.pass(time.Second)
-		s.putMany(2, 2)
-		s.agent = &stockAgent{site: s}
-		s.up()
-		w.pass(time.Second)
-		s.requireInStep()
-		assert.Empty(t, s.condition(v1alpha1.ClusterDuplicateAgents))
 	})
 }
 

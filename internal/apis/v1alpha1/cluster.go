@@ -55,9 +55,6 @@ const (
 // ReasonWithdrawn is the reason of Available and Healthy while the cluster is offline. It is also a kstatus status.
 const ReasonWithdrawn = "Unknown"
 
-// ReasonUnknownBundle is the reason of [BundleDiverged] for a bundle that the hub has no manifests of.
-const ReasonUnknownBundle = "UnknownBundle"
-
 // Removal says what becomes of a deleted cluster's bundles. Without one, it must have none.
 type Removal string
 

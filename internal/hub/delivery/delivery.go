@@ -29,6 +29,8 @@ type Config struct {
 	LinkOf func(cluster string) store.Link
 	// OnRepeat is called when a spec is sent again to an agent that may not answer that, as OCM's does not.
 	OnRepeat func(cluster, id string)
+	// HoldsDelete reports whether a delete must wait, since such an agent obeys one at any version.
+	HoldsDelete func(cluster, id string) bool
 	// Jitter returns a number in [0, 1).
 	Jitter  func() float64
 	Logger  *slog.Logger

@@ -64,6 +64,10 @@ func (d *Delivery) dueSpec(ctx context.Context, cluster, name string) (_ *codec.
 }
 
 func (d *Delivery) send(ctx context.Context, spec codec.Spec, size int, link store.Link, repeat bool) error {
+	if spec.IsDelete() && !link.HasHeartbeat() && d.HoldsDelete(spec.Cluster, spec.ID) {
+		d.OnRepeat(spec.Cluster, spec.ID)
+		return nil
+	}
 	err := d.Downlink.Send(ctx, spec.Cluster, spec)
 	d.specsSent.WithLabelValues(result(err)).Inc()
 	var obstacle string

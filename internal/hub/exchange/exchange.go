@@ -54,14 +54,15 @@ func New(ctx context.Context, config Config) (*Exchange, error) {
 		return nil, err
 	}
 	config.Transport = envelope.Wrap(config.Transport, func(topic string) bool {
-		return tracker.LinkOf(transport.AddressOf(topic).Cluster).HasHeartbeat()
+		return tracker.LinkOf(transport.AddressOf(topic).Cluster) == store.Online
 	})
 	x := &Exchange{Config: config, Presence: tracker, connected: make(chan struct{}, 1)}
 	down := downlink.Downlink{Transport: x.Transport, Topics: x.Topics, Source: x.Store.Source()}
 	x.resync = resync.New(resync.Config{Store: x.Store, Downlink: down, Presence: tracker, Logger: x.Logger, Metrics: x.Metrics})
 	x.delivery = delivery.New(delivery.Config{
-		Store: x.Store, Downlink: down, LinkOf: tracker.LinkOf, OnRepeat: func(cluster, id string) { x.resync.Ask(cluster, id) },
-		Jitter: x.Jitter, Logger: x.Logger, Metrics: x.Metrics,
+		Store: x.Store, Downlink: down, LinkOf: tracker.LinkOf, HoldsDelete: x.resync.HoldsDelete,
+		OnRepeat: func(cluster, id string) { x.resync.Ask(cluster, id) },
+		Jitter:   x.Jitter, Logger: x.Logger, Metrics: x.Metrics,
 	})
 	x.ingest = ingest.New(ingest.Config{Store: x.Store, OnEvent: x.react, Logger: x.Logger, Metrics: x.Metrics})
 	x.Store.OnClusterCreated(x.resync.Greet) // On an external broker, its agent may have been there for long.
@@ -110,31 +111,35 @@ func (x *Exchange) greet(ctx context.Context) error {
 }
 
 func (x *Exchange) react(ctx context.Context, e ingest.Event) {
-	reaction, known := x.Presence.Heard(ctx, e.Cluster, e.Ours, e.Message)
-	if !known || reaction.Late {
-		return
+	var reaction presence.Reaction
+	// The agent before ours may still have statuses on their way.
+	if e.Ours || !e.Old || !x.Presence.LinkOf(e.Cluster).HasHeartbeat() {
+		var known bool
+		if reaction, known = x.Presence.Heard(ctx, e.Cluster, e.Ours, e.Message); !known || reaction.Late {
+			return
+		}
 	}
-	if reaction.Probe || reaction.Reply {
+	// Our agent may list its bundles before it knows that this source takes heartbeats. A hello then follows the probe.
+	_, isList := e.Message.(codec.SpecResync)
+	if reaction.Probe || reaction.Reply || (isList && e.Ours) {
 		x.resync.Probe(e.Cluster, reaction.Reply)
-	}
-	if reaction.Returned {
-		x.delivery.Restart(e.Cluster)
 	}
 	switch m := e.Message.(type) {
 	case heartbeat.Beat:
 		x.resync.Compare(ctx, e.Cluster, m)
 	case codec.SpecResync:
-		if e.Ours { // It may not know yet that this source takes heartbeats. Then a hello follows.
-			x.resync.Probe(e.Cluster, false)
-		} else {
-			x.delivery.Restart(e.Cluster)
-		}
 		x.resync.Listed(e.Cluster, e.Unsure)
 	case codec.Status:
-		x.delivery.Answered(e.Cluster, e.Bundle)
 		x.resync.Answered(e.Cluster, m.Status, e.Ours)
+		x.delivery.Answered(e.Cluster, e.Bundle)
 		if len(e.Unsure) > 0 {
 			x.resync.Ask(e.Cluster, e.Unsure...)
 		}
+	}
+	if reaction.Returned && !e.Ours { // OCM's agent has taken the place of ours.
+		x.resync.Greet(e.Cluster)
+	}
+	if reaction.Returned || (isList && !e.Ours) {
+		x.delivery.Restart(e.Cluster)
 	}
 }

@@ -44,6 +44,8 @@ type Event struct {
 	Message any
 	// Bundle is the name of a status's bundle, if the hub has it.
 	Bundle string
+	// Old means that a status says nothing new, and so may have been on its way for long.
+	Old bool
 	// Unsure has the IDs of the bundles whose status the hub should ask for.
 	Unsure []string
 }

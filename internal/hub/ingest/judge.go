@@ -78,7 +78,7 @@ func (c claim) isOfDelete() bool {
 func (c claim) echoes(r store.Revision) bool { return r.Version == c.Version && r.Digest == c.Digest() }
 
 // mayBeOf also holds where the status cannot tell.
-func (c claim) mayBeOf(r store.Revision) bool {
+func (c claim) mayBeOf(b *store.Bundle, r store.Revision) bool {
 	recorded, lost := heartbeat.Lost(c.Header)
 	switch {
 	case r.Version != c.Version:
@@ -89,13 +89,14 @@ func (c claim) mayBeOf(r store.Revision) bool {
 		return c.Digest() == r.Digest || (r.Delete && c.isOfDelete())
 	}
 	// During a delete, OCM's agent goes on echoing the version before it.
-	return c.Digest() == "" || c.Digest() == r.Digest || r.Delete
+	return c.Digest() == "" || c.Digest() == r.Digest || (r.Delete && (c.isOfDelete() || (b.LastLive != nil && c.Digest() == b.LastLive.Digest)))
 }
 
 // isAhead reports whether the agent holds a version that this hub did not send, and that stands in the way of one that it will.
 func (c claim) isAhead(b *store.Bundle) bool {
 	revisions := append(b.Unreceived(), b.Current)
-	return !heartbeat.IsRefused(c.Header) && c.Version >= revisions[0].Version && !slices.ContainsFunc(revisions, c.mayBeOf)
+	return !heartbeat.IsRefused(c.Header) && c.Version >= revisions[0].Version &&
+		!slices.ContainsFunc(revisions, func(r store.Revision) bool { return c.mayBeOf(b, r) })
 }
 
 // judge decides on a status. The bundle is nil if the hub never had its ID.
@@ -122,7 +123,7 @@ func judgeAfterDelete(b *store.Bundle, c claim) verdict {
 	switch {
 	case c.IsDeleted() || heartbeat.IsRefused(c.Header):
 		return stale
-	case c.isAhead(b):
+	case c.isAhead(b) && (c.ours || c.Version > b.Current.Version || c.Sequence > b.Report.Sequence):
 		return diverged
 	case c.Version < b.Current.Version && (c.Sequence > b.Report.Sequence || c.confirmed):
 		return lingering
@@ -159,7 +160,7 @@ func judgeInStep(b *store.Bundle, c claim) verdict {
 		return stale
 	case at.version == have.version && c.hash != b.Report.Hash && c.confirmed:
 		return stored
-	case at == have:
+	case at == have && b.Report.Hash != "":
 		return repeated
 	case have.after(at), c.seen.after(at):
 		return stale

@@ -46,7 +46,7 @@ func (in *Ingest) takeStatus(tx *store.Tx, e *Event, status codec.Status) (verdi
 	case v == stale && warrantsDoubt(b, c):
 		in.doubted[id], e.Unsure = status.Sequence, []string{status.ID}
 	}
-	if b != nil {
+	if e.Old = v == stale || (v == repeated && c.Sequence <= b.LastWord().Sequence); b != nil {
 		e.Bundle = b.Name
 	}
 	return record(tx, b, c, v)

@@ -19,7 +19,11 @@ import (
 	"github.com/spokewire/spokewire/internal/hub/store"
 )
 
-const retryAfter = 5 * time.Second
+const (
+	retryAfter = 5 * time.Second
+	// saveEvery bounds how far a crash sets back the times at which clusters were last seen.
+	saveEvery = 10 * time.Minute
+)
 
 // Tracker follows every cluster of a hub.
 type Tracker struct {
@@ -185,11 +189,14 @@ func (t *Tracker) count(link store.Link) (count float64) {
 func (t *Tracker) Run(ctx context.Context) error {
 	defer t.stopTimers()
 	var retry <-chan time.Time
-	for {
+	for save := time.Tick(saveEvery); ; {
 		select {
 		case <-t.wake:
 		case <-retry:
+		case <-save:
+			t.saveLastSeen(ctx)
 		case <-ctx.Done():
+			t.saveLastSeen(context.WithoutCancel(ctx))
 			return nil
 		}
 		if err := t.record(ctx); err != nil && ctx.Err() == nil {
@@ -220,6 +227,20 @@ func (t *Tracker) record(ctx context.Context) error {
 		maps.Copy(t.unrecorded, changed)
 	}
 	return err
+}
+
+func (t *Tracker) saveLastSeen(ctx context.Context) {
+	seen := map[string]time.Time{}
+	t.mu.Lock()
+	for name, c := range t.clusters {
+		if c.Link == store.Online || c.Link == store.NoHeartbeat {
+			seen[name] = c.LastSeen
+		}
+	}
+	t.mu.Unlock()
+	if err := t.store.SaveLastSeen(ctx, seen); err != nil {
+		t.logger.Warn("cannot store when clusters were last seen", "error", err)
+	}
 }
 
 func (t *Tracker) stopTimers() {

@@ -78,8 +78,10 @@ type cluster struct {
 	unsure map[string]bool
 	// unanswered has the bundles that a roll call still waits for, by ID.
 	unanswered map[string]bool
-	// onRoll means that a roll call is planned.
-	onRoll     bool
+	// onRoll means that a roll call is planned, and rolled that one has ended since the hub started.
+	onRoll, rolled bool
+	// vetted has the bundles that the agent has reported on (true), or listed at a version that the hub did not expect (false).
+	vetted     map[string]bool
 	difference difference
 }
 
@@ -109,12 +111,14 @@ func New(config Config) *Resync {
 	r.started = promauto.With(config.Metrics).NewCounter(prometheus.CounterOpts{
 		Name: "spokewire_hub_resyncs_total", Help: "Resyncs that a difference of digests has started.",
 	})
-	config.Store.OnClusterDeleted(func(name string) {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		delete(r.clusters, name)
-	})
+	config.Store.OnClusterDeleted(r.forget)
 	return r
+}
+
+func (r *Resync) forget(name string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.clusters, name)
 }
 
 // with runs change on what is pending for a cluster.
@@ -122,7 +126,7 @@ func (r *Resync) with(name string, change func(*cluster)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.clusters[name] == nil {
-		r.clusters[name] = &cluster{waiting: map[taskKind]bool{}, unsure: map[string]bool{}}
+		r.clusters[name] = &cluster{waiting: map[taskKind]bool{}, unsure: map[string]bool{}, vetted: map[string]bool{}}
 	}
 	change(r.clusters[name])
 }
@@ -161,8 +165,12 @@ func (r *Resync) Compare(ctx context.Context, name string, beat heartbeat.Beat) 
 
 // Greet is for when the hub may have missed anything: it has just connected, or the cluster is new.
 func (r *Resync) Greet(name string) {
-	if r.Presence.LinkOf(name).HasHeartbeat() {
+	link := r.Presence.LinkOf(name)
+	if link.HasHeartbeat() {
 		r.Probe(name, true)
+	}
+	if link == store.Online {
+		r.keepOnRoll(name)
 	} else {
 		r.limited(task{name, callRoll})
 	}
@@ -184,6 +192,9 @@ func (r *Resync) run(ctx context.Context, t task) error {
 	case askStatuses:
 		return r.askForStatuses(ctx, t.cluster)
 	case queueRollCall:
+		if r.Presence.LinkOf(t.cluster) == store.Online { // It costs nothing, so it needs no turn.
+			return r.callRoll(ctx, t.cluster)
+		}
 		r.limited(task{t.cluster, callRoll})
 	case callRoll:
 		return r.callRoll(ctx, t.cluster)

@@ -22,10 +22,15 @@ func (r *Resync) Listed(name string, unsure []string) {
 	r.doubt(name, unsure)
 	if r.Presence.LinkOf(name).HasHeartbeat() { // It has had its turn.
 		r.tasks.Add(task{name, askStatuses})
-	} else {
-		r.limited(task{name, askStatuses})
-		r.keepOnRoll(name)
+		return
 	}
+	r.with(name, func(c *cluster) {
+		maps.DeleteFunc(c.vetted, func(_ string, reported bool) bool { return !reported })
+		for _, id := range unsure {
+			c.vetted[id] = false
+		}
+	})
+	r.limited(task{name, askStatuses})
 }
 
 // Ask asks for the status of some bundles, whatever its hash.

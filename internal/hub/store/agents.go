@@ -79,6 +79,20 @@ func (s *Store) DueSpec(ctx context.Context, cluster, name string) (spec *bundle
 	return spec, first, err
 }
 
+// AnySpec returns a version that a cluster should have and that is no delete, or nil.
+func (s *Store) AnySpec(ctx context.Context, cluster string) (*bundle.Spec, error) {
+	return read(ctx, s, func(v view) (*bundle.Spec, error) {
+		bundles, err := v.Bundles(cluster)
+		for _, b := range bundles {
+			if r, _ := b.due(); b.Diverged == nil && !r.Delete {
+				spec, err := v.spec(b, r)
+				return &spec, err
+			}
+		}
+		return nil, err
+	})
+}
+
 func (v view) spec(b *Bundle, r Revision) (spec bundle.Spec, err error) {
 	spec = bundle.Spec{Time: r.Time, Header: bundle.Header{
 		Source: v.source, Cluster: b.Cluster, ID: b.ID, Version: r.Version,
@@ -86,6 +100,9 @@ func (v view) spec(b *Bundle, r Revision) (spec bundle.Spec, err error) {
 	}}
 	if r.Delete {
 		spec.DeletedAt = b.deletedAt(r)
+		if !bundle.CanSkip(bundle.Spec{Work: r.Options}, spec) { // The agent may have lost the version before it.
+			spec.Work = r.Options
+		}
 		return spec, nil
 	}
 	spec.Work, err = v.joinSpec(r)
@@ -126,7 +143,7 @@ func (t *Tx) RecordReceived(b *Bundle, version int32) error {
 
 // RecordMissing records that the agent has lost the current version, which starts its delivery again.
 func (t *Tx) RecordMissing(b *Bundle) error {
-	return t.changeBundle(b, bundleMissing, receipt{b.Current.Version})
+	return t.changeBundle(b, bundleLost, receipt{b.Current.Version})
 }
 
 // RecordStatus records a new status.

@@ -105,6 +105,11 @@ func (s *Store) UpdateBundle(ctx context.Context, r Request, want *workv1.Manife
 		edit := bundleEdit{objectEdit: objectEdit{Metadata: d.metadata}, Revision: b.Current}
 		sameSpec := slices.Equal(d.revision.Manifests, b.Current.Manifests) && equality.Semantic.DeepEqual(d.revision.Options, b.Current.Options)
 		switch {
+		case b.Current.Delete && b.Diverged != nil: // The cluster is past that delete, and this is the way to keep the bundle.
+			if err := tx.requireCluster(want); err != nil {
+				return nil, err
+			}
+			sameSpec = false
 		case sameSpec && d.metadata.equal(b.Metadata):
 			return tx.renderBundle(b)
 		case !sameSpec && b.Current.Delete:
@@ -181,7 +186,7 @@ func (t *Tx) revise(b *Bundle, eventType string, edit bundleEdit, next Revision)
 // received it is not enough: OCM's agent forgets it in a restart, and ours with its state.
 func (t *Tx) mustKeep(b *Bundle, next Revision) (bool, error) {
 	neverDelivered := b.Obstacle.Version == b.FirstVersion && b.Current.Version == b.FirstVersion
-	if !b.Exists || b.actedOn() || neverDelivered {
+	if !b.Exists || b.Current.Delete || b.actedOn() || neverDelivered {
 		return false, nil
 	}
 	previous, err := t.spec(b, b.Current)

@@ -48,9 +48,9 @@ func (s *Store) Overrule(ctx context.Context, r Request, cluster, name string, p
 		case b.Diverged == nil:
 			err = apierrors.NewConflict(bundleResource, name, errors.New("it has not diverged"))
 		case b.Current.Delete:
-			err = tx.startDelete(b)
+			err = apierrors.NewConflict(bundleResource, name, errors.New("the hub's version is a delete; apply the bundle again to keep it, or delete it"))
 		case b.IsStray():
-			err = apierrors.NewConflict(bundleResource, name, errors.New("the hub has no manifests of it; apply it again, or delete it"))
+			err = apierrors.NewConflict(bundleResource, name, errors.New("the hub has no version of it; apply the bundle again to keep it, or delete it"))
 		default:
 			err = tx.revise(b, bundleUpdated, bundleEdit{objectEdit: objectEdit{Metadata: b.Metadata}}, b.Current)
 		}

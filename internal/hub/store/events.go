@@ -40,10 +40,11 @@ const (
 	bundleUpdated  = "io.spokewire.bundle.updated"  // bundleEdit
 	bundleDeleting = "io.spokewire.bundle.deleting" // bundleEdit: a user asked for the delete, or a TTL is over
 	bundleReceived = "io.spokewire.bundle.received" // receipt: the agent holds this version
-	bundleMissing  = "io.spokewire.bundle.missing"  // receipt: the agent no longer holds it
+	bundleMissing  = "io.spokewire.bundle.missing"  // receipt: as bundleLost, in format 1, where the API did not show it
 	bundleReported = "io.spokewire.bundle.reported" // Report
 	bundleDeleted  = "io.spokewire.bundle.deleted"  // Report: the agent finished the delete
 
+	bundleLost          = "io.spokewire.bundle.lost"          // receipt: the agent no longer holds this version, or does not answer for it
 	bundleUndeliverable = "io.spokewire.bundle.undeliverable" // Obstacle
 	bundleLingering     = "io.spokewire.bundle.lingering"     // lingering: the agent has a deleted bundle again
 	bundleFound         = "io.spokewire.bundle.found"         // discovery: the agent has a bundle that the hub lacks

@@ -62,6 +62,8 @@ func (b *Bundle) fold(e eventlog.Event) (err error) {
 		err = decode(e, &r)
 		b.Received = e.Type == bundleReceived && r.Version == b.Current.Version
 		b.Earlier = slices.DeleteFunc(b.Earlier, func(earlier Revision) bool { return earlier.Version <= r.Version })
+	case bundleLost: // Without a hash, the next status is news whatever it says.
+		b.Received, b.MissingSince, b.Report.Hash = false, e.Time, ""
 	case bundleUndeliverable:
 		err = decode(e, &b.Obstacle)
 	case bundleLingering:
@@ -108,7 +110,7 @@ func (b *Bundle) foldEdit(e eventlog.Event) error {
 }
 
 func (b *Bundle) foldReport(e eventlog.Event) error {
-	b.Report, b.ReportedAt, b.Exists = Report{}, e.Time, e.Type != bundleDeleted
+	b.Report, b.ReportedAt, b.MissingSince, b.Exists = Report{}, e.Time, time.Time{}, e.Type != bundleDeleted
 	err := decode(e, &b.Report)
 	if b.Report.Version >= b.Obstacle.Version {
 		b.Obstacle = Obstacle{}

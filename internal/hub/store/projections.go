@@ -52,7 +52,9 @@ type Bundle struct {
 	LastLive   *Revision `json:"lastLive,omitempty"`
 	Report     Report    `json:"report,omitzero"`
 	ReportedAt time.Time `json:"reportedAt,omitzero"`
-	Obstacle   Obstacle  `json:"obstacle,omitzero"`
+	// MissingSince is set from when the agent has lost the bundle until the next report.
+	MissingSince time.Time `json:"missingSince,omitzero"`
+	Obstacle     Obstacle  `json:"obstacle,omitzero"`
 	// Diverged stops delivery until a person decides.
 	Diverged      *Holding  `json:"diverged,omitempty"`
 	DivergedSince time.Time `json:"divergedSince,omitzero"`

@@ -33,7 +33,7 @@ var (
 	shownOfClusters = []string{clusterCreated, clusterUpdated, clusterRemoving, clusterDeleted, clusterConnected, clusterDisconnected, clusterAgentChanged}
 	shownOfBundles  = []string{
 		bundleCreated, bundleUpdated, bundleDeleting, bundleReported, bundleDeleted,
-		bundleUndeliverable, bundleLingering, bundleFound, bundleDiverged, bundleResolved, bundleForgotten,
+		bundleLost, bundleUndeliverable, bundleLingering, bundleFound, bundleDiverged, bundleResolved, bundleForgotten,
 	}
 )
 

@@ -57,18 +57,16 @@ func (b *Bundle) status(c *cluster) workv1.ManifestWorkStatus {
 		status.Conditions = append(status.Conditions, c)
 	}
 	if b.Diverged != nil {
-		add(b.divergence())
+		add(b.divergence(c))
 	} else if b.Obstacle.Message != "" && b.Obstacle.Current == b.Current.Version {
 		add(condition(workv1.WorkApplied, metav1.ConditionFalse, "Undeliverable", b.Obstacle.Message, b.Current.Time))
 	}
 	if c.Presence.Link == Offline {
 		message := fmt.Sprintf("cluster %s is offline, and was last seen at %s", c.Name, c.Presence.LastSeen.Format(time.RFC3339))
-		status.Conditions = withdrawn(status.Conditions, message, c.LinkSince)
-		status.ResourceStatus.Manifests = slices.Clone(status.ResourceStatus.Manifests)
-		for i, m := range status.ResourceStatus.Manifests {
-			status.ResourceStatus.Manifests[i].Conditions = withdrawn(m.Conditions, "the cluster is offline", c.LinkSince)
-		}
+		withdraw(&status, message, c.LinkSince)
 		add(condition(v1alpha1.BundleClusterOffline, metav1.ConditionTrue, c.Presence.Cause, message, c.Presence.LastSeen))
+	} else if !b.MissingSince.IsZero() {
+		withdraw(&status, "the agent no longer answers for the bundle, which is being sent again", b.MissingSince)
 	}
 	if !b.ReportedAt.IsZero() {
 		reported := condition(v1alpha1.BundleReported, metav1.ConditionTrue, "StatusReceived", "The status reached the hub at this time", b.ReportedAt)
@@ -78,20 +76,34 @@ func (b *Bundle) status(c *cluster) workv1.ManifestWorkStatus {
 	return status
 }
 
-func (b *Bundle) divergence() metav1.Condition {
+func (b *Bundle) divergence(c *cluster) metav1.Condition {
 	reason, message := "AgentAhead", fmt.Sprintf("the cluster runs version %d, which this hub did not send", b.Diverged.Version)
 	switch {
 	case b.IsStray():
-		reason, message = v1alpha1.ReasonUnknownBundle, fmt.Sprintf("the cluster runs version %d, and this hub has no record of the bundle", b.Diverged.Version)
+		reason, message = "UnknownBundle", fmt.Sprintf("the cluster runs version %d, and this hub has no record of the bundle", b.Diverged.Version)
 	case b.Diverged.Deleted:
 		reason, message = "DeletedOnCluster", fmt.Sprintf("version %d, which this hub did not send, has deleted it on the cluster", b.Diverged.Version)
 	case b.Diverged.Version <= b.Current.Version:
 		reason, message = "ContentDiffers", fmt.Sprintf("the cluster runs a version %d that is not this hub's", b.Diverged.Version)
 	}
+	if b.Current.Delete {
+		message += "; the hub's own version is a delete"
+	}
+	if c.Presence.Link == NoHeartbeat {
+		message += "; if OCM's agent restarts before this is resolved, it evicts the bundle an hour later"
+	}
 	return condition(v1alpha1.BundleDiverged, metav1.ConditionTrue, reason, message, b.DivergedSince)
 }
 
-// withdrawn makes Unknown what is only true for as long as someone watches, and keeps what it last was in the message.
+// withdraw makes Unknown what is only true for as long as someone watches, and keeps what it last was in the message.
+func withdraw(status *workv1.ManifestWorkStatus, cause string, since time.Time) {
+	status.Conditions = withdrawn(status.Conditions, cause, since)
+	status.ResourceStatus.Manifests = slices.Clone(status.ResourceStatus.Manifests)
+	for i, m := range status.ResourceStatus.Manifests {
+		status.ResourceStatus.Manifests[i].Conditions = withdrawn(m.Conditions, "no word from the agent", since)
+	}
+}
+
 func withdrawn(conditions []metav1.Condition, cause string, since time.Time) []metav1.Condition {
 	conditions = slices.Clone(conditions)
 	for i, c := range conditions {

@@ -22,7 +22,7 @@ const (
 	bundleIDsTable = "bundle-ids" // CLUSTER/ID -> NAME
 	dueTable       = "due"        // CLUSTER/NAME -> Due
 	summariesTable = "summaries"  // CLUSTER -> Summary
-	metaTable      = "meta"       // projectionsKey -> projectionsVersion
+	metaTable      = "meta"       // projectionsKey, lastSeenKey
 )
 
 // Log is what a store needs of an [eventlog.Log].
