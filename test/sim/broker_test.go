@@ -26,8 +26,9 @@ const longestDelay = 90 * time.Second
 type broker struct {
 	seed    uint64
 	weather weather
-	// limit is the largest payload, or 0.
-	limit int
+	// downRate, if set, is how many bytes a second reach agents, in order. freeAt is when that line is next idle.
+	downRate int
+	freeAt   time.Time
 	// watch sees each event that is published.
 	watch func(transport.Message)
 
@@ -77,8 +78,6 @@ func (c *client) Publish(_ context.Context, topic string, e event.Event) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	switch {
-	case b.limit > 0 && len(e.Data()) > b.limit:
-		return transport.ErrTooLarge
 	case !c.connected:
 		return transport.ErrOffline
 	case !c.stalled:
@@ -162,6 +161,10 @@ func (b *broker) takeOff() {
 			f := flight{m, time.Now()}
 			if random.Float64() < b.weather.delay {
 				f.arrives = f.arrives.Add(time.Duration(random.Float64() * random.Float64() * float64(longestDelay)))
+			}
+			if b.downRate > 0 && strings.HasSuffix(m.Topic, "sourceevents") {
+				b.freeAt = time.Now().Add(max(time.Until(b.freeAt), 0) + time.Duration(len(m.Event.Data()))*time.Second/time.Duration(b.downRate))
+				f.arrives = b.freeAt
 			}
 			b.inFlight = append(b.inFlight, f)
 		}

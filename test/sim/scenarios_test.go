@@ -182,3 +182,29 @@ func TestAnAgentGoesOnAskingASourceThatIsAway(t *testing.T) {
 		assert.Equal(t, map[string]int{"spec.resync_request": 14}, counts, "ever less often, and then twice an hour")
 	})
 }
+
+func TestASlowLinkIsNotFilledWithCopies(t *testing.T) {
+	scenario(t, func(t *testing.T, w *world) {
+		s := w.addSite(false, none).up()
+		w.pass(time.Second)
+		w.broker.downRate = 20
+		counts := w.count()
+		s.putMany(20, 1)
+		w.pass(10 * time.Minute)
+		s.requireInStep()
+		assert.Equal(t, 20, counts["spec.create_request"])
+	})
+}
+
+func TestALostSpecIsSentAgainWithinSeconds(t *testing.T) {
+	scenario(t, func(t *testing.T, w *world) {
+		s := w.addSite(false, none).up()
+		w.pass(time.Second)
+		w.broker.weather.lose = 1
+		s.putMany(1, 1)
+		w.pass(0)
+		w.broker.weather.lose = 0
+		w.pass(5 * time.Second)
+		s.requireInStep()
+	})
+}

@@ -29,6 +29,8 @@ type Config struct {
 	LinkOf func(cluster string) store.Link
 	// OnRepeat is called when a spec is sent again to an agent that may not answer that, as OCM's does not.
 	OnRepeat func(cluster, id string)
+	// Probe asks an agent with heartbeats for one, which leads to Echoed.
+	Probe func(cluster string)
 	// HoldsDelete reports whether a delete must wait, since such an agent obeys one at any version.
 	HoldsDelete func(cluster, id string) bool
 	// Jitter returns a number in [0, 1).
@@ -76,6 +78,15 @@ func (d *Delivery) Answered(cluster, name string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if s := d.schedules[cluster]; s != nil && s.answered(name, time.Now()) {
+		d.clusters.Add(cluster)
+	}
+}
+
+// Echoed is for a heartbeat that echoes a probe, which was sent at the given time.
+func (d *Delivery) Echoed(cluster string, sent time.Time) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if s := d.schedules[cluster]; s != nil && s.echoed(sent, time.Now()) {
 		d.clusters.Add(cluster)
 	}
 }

@@ -32,6 +32,7 @@ type schedule struct {
 	window  map[string]slot
 	// answeredAt is when the last status came.
 	answeredAt time.Time
+	probing    probing
 }
 
 type entry struct {
@@ -45,7 +46,11 @@ type entry struct {
 	silent bool
 	// resendBy bounds how far the resend is put off.
 	resendBy time.Time
-	index    int
+	// leftAt is when the broker took the bundle's last spec.
+	leftAt time.Time
+	// parked means that it waits for a probe.
+	parked bool
+	index  int
 }
 
 type slot struct {
@@ -69,6 +74,7 @@ func (s *schedule) want(name string, version int32, now time.Time) {
 		delete(s.entries, name)
 		delete(s.window, name)
 		if e.silent {
+			next.leftAt = e.leftAt
 			next.silent, next.backoff, next.sendAt = true, min(e.backoff, maxHold), now.Add(min(e.sendAt.Sub(now), maxHold))
 		}
 	}
@@ -95,6 +101,7 @@ func (s *schedule) answered(name string, now time.Time) bool {
 // restart sends everything again at once, for when the link has come back.
 func (s *schedule) restart(now time.Time) {
 	clear(s.window)
+	s.probing = probing{}
 	for _, e := range s.byTime { // Equal keys keep the heap valid.
 		e.sendAt, e.backoff, e.silent = now, firstRetry, false
 	}
@@ -135,7 +142,7 @@ func (s *schedule) sent(name string, version int32, size int, now time.Time, jit
 	e.sendAt = arrival.Add(e.backoff + time.Duration(jitter*float64(e.backoff)/2))
 	e.backoff = min(2*e.backoff, maxRetry)
 	heap.Fix(&s.byTime, e.index)
-	e.sends, e.silent, e.resendBy = e.sends+1, true, e.sendAt.Add(maxHold)
+	e.sends, e.silent, e.parked, e.resendBy = e.sends+1, true, false, e.sendAt.Add(maxHold)
 	return e.sends > 1
 }
 

@@ -27,12 +27,22 @@ func (d *Delivery) sendNext(ctx context.Context, cluster string) error {
 		return nil
 	}
 	name, version, askAgain := s.next(time.Now())
+	var waits, probe bool
+	if name != "" && link == store.Online {
+		waits, probe = s.awaitsProbe(name, time.Now())
+	}
 	d.mu.Unlock()
 	if name == "" {
 		d.clusters.AddAfter(cluster, time.Until(askAgain))
 		return nil
 	}
 	defer d.clusters.Add(cluster)
+	if probe {
+		d.Probe(cluster)
+	}
+	if waits {
+		return nil
+	}
 
 	spec, size, err := d.dueSpec(ctx, cluster, name)
 	// Recorded before the publish, so that a restart during it is not forgotten.
@@ -41,6 +51,9 @@ func (d *Delivery) sendNext(ctx context.Context, cluster string) error {
 	d.mu.Unlock()
 	if err == nil && spec != nil {
 		err = d.send(ctx, *spec, size, link, repeat)
+		d.mu.Lock()
+		s.left(name, time.Now())
+		d.mu.Unlock()
 	}
 	if err != nil {
 		return fmt.Errorf("bundle %s v%d: %w", name, version, err)

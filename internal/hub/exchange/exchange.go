@@ -61,6 +61,7 @@ func New(ctx context.Context, config Config) (*Exchange, error) {
 	x.resync = resync.New(resync.Config{Store: x.Store, Downlink: down, Presence: tracker, Logger: x.Logger, Metrics: x.Metrics})
 	x.delivery = delivery.New(delivery.Config{
 		Store: x.Store, Downlink: down, LinkOf: tracker.LinkOf, HoldsDelete: x.resync.HoldsDelete,
+		Probe:    func(cluster string) { x.resync.Probe(cluster, true) },
 		OnRepeat: func(cluster, id string) { x.resync.Ask(cluster, id) },
 		Jitter:   x.Jitter, Logger: x.Logger, Metrics: x.Metrics,
 	})
@@ -127,6 +128,7 @@ func (x *Exchange) react(ctx context.Context, e ingest.Event) {
 	switch m := e.Message.(type) {
 	case heartbeat.Beat:
 		x.resync.Compare(ctx, e.Cluster, m)
+		x.delivery.Echoed(e.Cluster, presence.TimeOf(m.Echo))
 	case codec.SpecResync:
 		x.resync.Listed(e.Cluster, e.Unsure)
 	case codec.Status:

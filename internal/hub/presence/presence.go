@@ -146,6 +146,9 @@ func (t *Tracker) Token() int64 {
 	return t.nextToken()
 }
 
+// TimeOf returns when a token was issued.
+func TimeOf(token int64) time.Time { return time.UnixMicro(token) }
+
 // nextToken goes by the clock, so that tokens also rise across restarts.
 func (t *Tracker) nextToken() int64 {
 	t.token = max(t.token+1, time.Now().UnixMicro())
