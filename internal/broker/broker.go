@@ -98,6 +98,7 @@ func (b *Broker) Run(ctx context.Context, listener net.Listener) error {
 		case err == nil:
 			if tcp, ok := conn.(*net.TCPConn); ok {
 				_ = tcp.SetKeepAlive(false) // MQTT has its own, and a site may pay by the byte.
+				limitUnsent(tcp)
 			}
 			guest := b.lobby.enter(ctx, conn)
 			running.Go(func() { b.serve(ctx, conn, guest) })

@@ -66,6 +66,16 @@ func TestAResendFillsTheGaps(t *testing.T) {
 	assert.Empty(t, a.topics)
 }
 
+func TestResendsGetThroughALinkThatAlwaysBreaksHalfway(t *testing.T) {
+	a, e := newAssembler(), newEvent("1", noise(1, 8*maxChunkBytes))
+	var got []transport.Message
+	for tries := 0; len(got) == 0 && tries < 500; tries++ {
+		chunks := split(t, "topic", e, 0)
+		got = a.receiveAll(time.Now(), chunks[:len(chunks)/2]...)
+	}
+	requireOnly(t, e, got)
+}
+
 func TestOtherAttributesOrAnotherTopicFillNoGaps(t *testing.T) {
 	e, other := newEvent("1", noise(1, 40<<10)), newEvent("1", noise(1, 40<<10))
 	other.SetExtension("metadata", `{"name":"b"}`)

@@ -11,6 +11,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"sync/atomic"
 	"time"
 
@@ -101,13 +102,14 @@ func (w *wrapper) Publish(ctx context.Context, topic string, e event.Event) erro
 }
 
 func (w *wrapper) publishChunks(ctx context.Context, topic string, e event.Event, packed []byte) error {
-	c := chunk{id: e.ID(), digest: digestOf(packed), total: len(packed)}
+	// A link that keeps breaking would never get to the end if each attempt began at the start.
+	c := chunk{id: e.ID(), digest: digestOf(packed), total: len(packed), offset: rand.IntN(len(packed)) / maxChunkBytes * maxChunkBytes}
 	size, shrunk := int(w.chunkBytes.Load()), false
-	for c.offset < c.total {
+	for left := c.total; left > 0; {
 		c.data = packed[c.offset:min(c.offset+size, c.total)]
 		switch err := w.Transport.Publish(ctx, topic, c.event(e)); {
 		case err == nil:
-			c.offset += len(c.data)
+			c.offset, left = (c.offset+len(c.data))%c.total, left-len(c.data)
 			if shrunk {
 				w.chunkBytes.Store(int64(size))
 			}

@@ -1,0 +1,18 @@
+package broker
+
+import (
+	"net"
+
+	"golang.org/x/sys/unix"
+)
+
+// limitUnsent makes a write return as the peer takes bytes. Linux otherwise wakes a writer only when
+// a third of a buffer of megabytes has drained, and a thin link that works would pass for stalled.
+func limitUnsent(conn *net.TCPConn) {
+	const unsentBytes = 16 << 10
+	if raw, err := conn.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) {
+			_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, unsentBytes)
+		})
+	}
+}
