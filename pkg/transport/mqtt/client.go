@@ -91,7 +91,7 @@ func (c *Client) serve(ctx context.Context, a *uplink.Attempt, sub transport.Sub
 	case err != nil && connack != nil:
 		return fmt.Errorf("the broker refused this client; check its credentials: %w", err)
 	case err != nil:
-		return err
+		return fmt.Errorf("no MQTT 5 answer; is this the broker's port, with TLS as it wants, and is it not NATS? %w", err)
 	}
 	defer s.close()
 	if wills.answered(will, true) {

@@ -69,10 +69,34 @@ func TestAPasswordIsReadAsTyped(t *testing.T) {
 	}
 }
 
-func TestABadProxyURLsPasswordIsNotRepeated(t *testing.T) {
-	_, err := load(t, plainConfig+"proxyURL: http://site:se/cret@proxy.example")
-	require.ErrorContains(t, err, "percent-encoded")
-	assert.NotContains(t, err.Error(), "cret")
+func TestAMisplacedPasswordIsNotRepeated(t *testing.T) {
+	for text, cause := range map[string]string{
+		plainConfig + "proxyURL: http://site:se/cret@proxy.example": "percent-encoded",
+		plainConfig + "proxyURL: http://site:1#cret@proxy.example":  "percent-encoded",
+		plainConfig + "password: *secret":                           "put it in quotes",
+		"brokerHost: mqtt://site:secret@broker.example:1883":        "keys of their own",
+	} {
+		_, err := load(t, text)
+		require.ErrorContains(t, err, cause)
+		assert.NotContains(t, err.Error(), "cret")
+	}
+}
+
+func TestAMalformedProxyVariableIsAnErrorWhereItApplies(t *testing.T) {
+	config := Config{BrokerHost: "broker.example:443", WebSocket: true}
+	t.Setenv("NO_PROXY", "other.example")
+	t.Setenv("HTTPS_PROXY", "proxy.example:3128")
+	proxy, err := config.proxy("https")
+	require.NoError(t, err)
+	assert.Equal(t, "http://proxy.example:3128", proxy.String())
+
+	t.Setenv("HTTPS_PROXY", "http://site:p%ss@proxy.example:3128")
+	_, err = config.proxy("https")
+	require.ErrorContains(t, err, "HTTPS_PROXY: it must be")
+	t.Setenv("NO_PROXY", "broker.example")
+	proxy, err = config.proxy("https")
+	require.NoError(t, err)
+	assert.Nil(t, proxy)
 }
 
 func TestLoadConfigNamesTheFault(t *testing.T) {
@@ -83,6 +107,7 @@ func TestLoadConfigNamesTheFault(t *testing.T) {
 		plainConfig + "webSocketPath: /ws":                 "needs webSocket",
 		plainConfig + "webSocket: true\nwebSocketPath: ws": "must be a path",
 		plainConfig + "proxyURL: socks5://proxy.example":   "proxyURL: it must be http",
+		plainConfig + "keepAlive: 20s":                     "keepAlive must be a number of seconds",
 		plainConfig + "pubQoS: 3":                          "0, 1 or 2",
 		plainConfig + "caFile: missing.crt":                "caFile: open",
 		plainConfig + "caFile: empty.crt":                  "is empty",

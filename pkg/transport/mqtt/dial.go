@@ -55,10 +55,18 @@ func (c Config) proxy(scheme string) (*url.URL, error) {
 	if !c.WebSocket {
 		return nil, nil
 	}
-	proxy, err := httpproxy.FromEnvironment().ProxyFunc()(&url.URL{Scheme: scheme, Host: c.BrokerHost})
-	if err == nil && proxy != nil {
-		proxy, err = uplink.ParseProxy(proxy.String())
+	// httpproxy takes a value that it cannot parse for none, so it is asked only whether NO_PROXY applies.
+	env := httpproxy.FromEnvironment()
+	text := map[string]string{"http": env.HTTPProxy, "https": env.HTTPSProxy}[scheme]
+	const placeholder = "http://proxy.invalid"
+	env.HTTPProxy, env.HTTPSProxy = placeholder, placeholder
+	if applies, err := env.ProxyFunc()(&url.URL{Scheme: scheme, Host: c.BrokerHost}); text == "" || applies == nil {
+		return nil, err
 	}
+	if !strings.Contains(text, "://") {
+		text = "http://" + text
+	}
+	proxy, err := uplink.ParseProxy(text)
 	if err != nil {
 		return nil, fmt.Errorf("%s_PROXY: %w", strings.ToUpper(scheme), err)
 	}

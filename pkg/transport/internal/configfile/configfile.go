@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -30,6 +31,11 @@ func Load(path string, into any, verbatim []string, check func() error) error {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	return nil
+}
+
+var wanted = map[reflect.Kind]string{
+	reflect.Bool: "true or false", reflect.String: "text", reflect.Struct: "a mapping",
+	reflect.Uint8: "0, 1 or 2, without quotes", reflect.Uint16: "a number of seconds up to 65535, without quotes or a unit",
 }
 
 // Decode is the part of Load that touches no file.
@@ -56,7 +62,11 @@ func Decode(r io.Reader, into any, verbatim []string) error {
 	if err != nil {
 		return err
 	}
-	return json.Unmarshal(text, into)
+	err = json.Unmarshal(text, into)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wanted[wrong.Type.Kind()] != "" {
+		return fmt.Errorf("%s must be %s", wrong.Field, wanted[wrong.Type.Kind()])
+	}
+	return err
 }
 
 // onlyDocument refuses a second document, whose settings would otherwise be dropped in silence.
@@ -66,6 +76,8 @@ func onlyDocument(r io.Reader) (only map[string]yaml.Node, err error) {
 		switch err := decoder.Decode(&next); {
 		case errors.Is(err, io.EOF):
 			return only, nil
+		case err != nil && strings.Contains(err.Error(), "unknown anchor"): // The message would quote what may be a password.
+			return nil, errors.New("a value starts with * and names no anchor; put it in quotes")
 		case err != nil:
 			return nil, err
 		case next != nil && only != nil:
@@ -87,6 +99,9 @@ func Resolve(path string, names ...*string) {
 
 // CheckBrokerHost checks the form of brokerHost.
 func CheckBrokerHost(address string) error {
+	if strings.Contains(address, "@") { // Not quoted, since it would be logged.
+		return errors.New("brokerHost must be host:port; credentials have keys of their own, such as username and password")
+	}
 	if host, port, err := net.SplitHostPort(address); err != nil || host == "" || port == "" || strings.Contains(address, "/") {
 		return fmt.Errorf("brokerHost is %q; it must be host:port, without a scheme", address)
 	}

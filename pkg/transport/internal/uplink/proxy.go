@@ -12,6 +12,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
 )
 
 const maxProxyAnswerBytes = 64 << 10
@@ -19,7 +20,7 @@ const maxProxyAnswerBytes = 64 << 10
 // ParseProxy reads the URL of an HTTP proxy. Its error never repeats the URL, which may hold a password.
 func ParseProxy(text string) (*url.URL, error) {
 	proxy, err := url.Parse(text)
-	if err != nil || (proxy.Scheme != "http" && proxy.Scheme != "https") || proxy.Hostname() == "" || len(proxy.Path) > 1 {
+	if err != nil || (proxy.Scheme != "http" && proxy.Scheme != "https") || proxy.Hostname() == "" || len(proxy.Path) > 1 || strings.ContainsAny(text, "#?") {
 		return nil, errors.New("it must be http://[USER:PASSWORD@]HOST[:PORT] or the same with https, with any punctuation in the password percent-encoded")
 	}
 	return proxy, nil

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"log/slog"
 	"net"
+	"regexp"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -52,10 +53,12 @@ func Keep(ctx context.Context, config Config, serve func(*Attempt) error) {
 	}
 }
 
-// rootCause leaves out what differs between attempts, such as the local port.
+// rootCause leaves out what differs between attempts, such as the local port and the time.
 func rootCause(err error) string {
 	for errors.Unwrap(err) != nil {
 		err = errors.Unwrap(err)
 	}
-	return err.Error()
+	return digits.ReplaceAllString(err.Error(), "")
 }
+
+var digits = regexp.MustCompile(`[0-9]+`)
