@@ -153,6 +153,11 @@ func (l *Log) commit(ctx context.Context, batch []*command) error {
 			return err
 		}
 	}
+	if tx.wrote || tx.head != first {
+		if err := tx.exec(`UPDATE format SET version = $1 WHERE version < $1`, formatVersion); err != nil {
+			return err
+		}
+	}
 	if tx.head == first {
 		return dbTx.Commit()
 	}

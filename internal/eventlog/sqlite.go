@@ -13,7 +13,8 @@ import (
 )
 
 // formatVersion covers the tables and the events in them. A change needs a
-// migration from every released version.
+// migration from every released version. Format 2 has the tables of format 1 and more types of
+// event. A log takes it with its first write, so a hub that refuses to start leaves it to the older one.
 const formatVersion = 2
 
 const maxReaders = 8
@@ -107,12 +108,5 @@ func prepareSQLite(ctx context.Context, db *sql.DB) error {
 	if version > formatVersion {
 		return fmt.Errorf("format %d is newer than this hub reads (%d); upgrade the hub", version, formatVersion)
 	}
-	if version == formatVersion {
-		return nil
-	}
-	// Format 2 has the same tables and more types of event, which an older hub must not meet.
-	if _, err := tx.ExecContext(ctx, `UPDATE format SET version = $1`, formatVersion); err != nil {
-		return err
-	}
-	return tx.Commit()
+	return nil
 }

@@ -21,6 +21,8 @@ type Tx interface {
 type sqlTx struct {
 	sqlReader
 	head int64
+	// wrote means that a projection was set.
+	wrote bool
 }
 
 // isolate runs a command so that its failure undoes only its own writes. It
@@ -63,6 +65,7 @@ func (t *sqlTx) PutBlob(b Blob) error {
 }
 
 func (t *sqlTx) Put(table, key string, value []byte) error {
+	t.wrote = true
 	return t.exec(`INSERT INTO projections (name, key, value) VALUES ($1, $2, $3)
 		ON CONFLICT (name, key) DO UPDATE SET value = excluded.value`, table, key, value)
 }
