@@ -1,7 +1,9 @@
 package main
 
 import (
+	"context"
 	"fmt"
+	"io"
 	"os"
 	"time"
 
@@ -31,7 +33,7 @@ agents and admins keep their credentials. Stop the old hub before you start it.`
 				defer file.Close()
 				name, backup = args[0], file
 			}
-			info, err := hub.Restore(cmd.Context(), backup, dataDir)
+			info, err := hub.Restore(cmd.Context(), untilDone(cmd.Context(), backup), dataDir)
 			if err != nil {
 				return fmt.Errorf("cannot restore %s: %w", name, err)
 			}
@@ -42,4 +44,15 @@ agents and admins keep their credentials. Stop the old hub before you start it.`
 	cmd.Flags().StringVar(&dataDir, "data-dir", "", "`directory` to make the hub in (required)")
 	cobra.CheckErr(cmd.MarkFlagRequired("data-dir"))
 	return cmd
+}
+
+// untilDone lets a signal end a read of a pipe that has stalled.
+func untilDone(ctx context.Context, r io.Reader) io.Reader {
+	reader, writer := io.Pipe()
+	context.AfterFunc(ctx, func() { writer.CloseWithError(context.Cause(ctx)) })
+	go func() {
+		_, err := io.Copy(writer, r)
+		writer.CloseWithError(err)
+	}()
+	return reader
 }
