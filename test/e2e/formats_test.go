@@ -38,8 +38,8 @@ func TestStoresOfFormat1OpenWhole(t *testing.T) {
 	s.unpack("format1/agent.db.gz", "agent/agent.db")
 
 	s.startHub("")
-	assert.Regexp(t, `^CLUSTER.*\nedge1 +region=north.*\n$`, s.run("cluster", "list"))
-	assert.Regexp(t, `leaving +2 +Deleting.*\nedge1 +shop +3 +True +True`, s.run("get"))
+	assert.Regexp(t, `^CLUSTER.*\nedge1 +region=north.* 2 +1\n$`, s.run("cluster", "list"))
+	assert.Regexp(t, `leaving +2 +Deleting.*\nedge1 +shop +3 +True +True .* ago`, s.run("get"))
 	assert.Contains(t, s.run("get", "shop"), `value="stored"`)
 	history, err := s.hub.Get(t.Context(), "/apis/work.open-cluster-management.io/v1/manifestworks?watch=true&resourceVersion=1&timeoutSeconds=5")
 	require.NoError(t, err)
@@ -57,4 +57,30 @@ func TestStoresOfFormat1OpenWhole(t *testing.T) {
 	})
 	s.awaitMetric(s.agent, `spokewire_agent_specs_total{verdict="accepted"}`, 2) // Both versions of "leaving", and no other.
 	assert.Contains(t, s.applyAndWait(fixture.ConfigMap("default", "format1", "new")), "updated (version 4)")
+}
+
+// This hub was restored, and its agent has since stopped. The agent is ahead on "ahead", and has
+// "stray", which the hub lacks. Cluster edge2, which never had an agent, is being detached.
+func TestStoresOfFormat2OpenWhole(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.file("hub/hub.key", "the key of the stores in testdata")
+	s.unpack("format2/hub.db.gz", "hub/hub.db")
+	s.unpack("format2/agent.db.gz", "agent/agent.db")
+
+	s.startHub("")
+	s.awaitListed(`edge1 .* Offline .* v1.34.3 +3 +0\nedge2 .* NeverHeard .* 1 +1\n.*2 bundle\(s\) have diverged.*\n.*edge2: it is being removed`)
+	assert.Regexp(t, `ahead +1 +Diverged.*\n.*shop +1 +True +Unknown +Offline.* ago.*\n.*stray +0 +Diverged.*\n.*leaving +3 +Deleting`, s.run("get"))
+
+	s.startAgent()
+	configMaps := dynamic.NewForConfigOrDie(cluster.Admin.Config).Resource(testenv.ConfigMaps).Namespace(metav1.NamespaceDefault)
+	for name, value := range map[string]string{"shop": "stored", "ahead": "new", "stray": "new"} {
+		testenv.Eventually(t, func(c *assert.CollectT) {
+			stored, err := configMaps.Get(t.Context(), "format2-"+name, metav1.GetOptions{})
+			require.NoError(c, err)
+			assert.Equal(c, map[string]any{"value": value}, stored.Object["data"])
+		})
+	}
+	assert.Zero(t, s.metric(s.agent, specsAccepted))
+	assert.Contains(t, s.run("resolve", "ahead", "--all", "--overrule"), "version 3")
 }
