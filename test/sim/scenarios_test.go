@@ -197,7 +197,7 @@ func TestASlowLinkIsNotFilledWithCopies(t *testing.T) {
 }
 
 func TestALostSpecIsSentAgainWithinSeconds(t *testing.T) {
-	scenario(t, func(t *testing.T, w *world) {
+	scenario(t, func(_ *testing.T, w *world) {
 		s := w.addSite(false, none).up()
 		w.pass(time.Second)
 		w.broker.weather.lose = 1

@@ -47,7 +47,7 @@ func TestAStockAgentThatReplacesOursIsServed(t *testing.T) {
 }
 
 func TestAStockAgentThatReplacesOursWhileTheHubIsAwayIsFound(t *testing.T) {
-	scenario(t, func(t *testing.T, w *world) {
+	scenario(t, func(_ *testing.T, w *world) {
 		s := w.addSite(false, none).up().putMany(3, 1)
 		w.pass(time.Second)
 		s.agent.proc().kill(true)
