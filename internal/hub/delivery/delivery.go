@@ -105,28 +105,10 @@ func (d *Delivery) Run(ctx context.Context) error {
 			}
 		})
 	})
-	if err := d.follow(ctx); ctx.Err() == nil {
+	if err := d.Store.FollowDue(ctx, d.plan); ctx.Err() == nil {
 		return fmt.Errorf("delivery: %w", err)
 	}
 	return nil
-}
-
-// follow keeps the schedules in step with the log.
-func (d *Delivery) follow(ctx context.Context) error {
-	due, cursor, err := d.Store.AllDue(ctx)
-	for err == nil {
-		d.plan(due)
-		changed, before := d.Store.Changed(), cursor
-		if due, cursor, err = d.Store.DueSince(ctx, cursor); err != nil || cursor != before {
-			continue
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			err = ctx.Err()
-		}
-	}
-	return err
 }
 
 func (d *Delivery) plan(due []store.Due) {

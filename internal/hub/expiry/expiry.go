@@ -33,30 +33,15 @@ func Run(ctx context.Context, s *store.Store, logger *slog.Logger) error {
 	due := workqueue.NewTypedDelayingQueue[bundleName]()
 	defer due.ShutDown()
 	deleting.Go(func() { expire(ctx, s, due, logger) })
-	if err := follow(ctx, s, due); ctx.Err() == nil {
-		return fmt.Errorf("expiry: %w", err)
-	}
-	return nil
-}
-
-// follow keeps the timers in step with the log.
-func follow(ctx context.Context, s *store.Store, due timers) error {
-	running, cursor, err := s.AllExpiries(ctx)
-	for err == nil {
+	err := s.FollowExpiries(ctx, func(running []store.Expiry) {
 		for _, e := range running {
 			due.AddAfter(bundleName{e.Cluster, e.Name}, time.Until(e.At))
 		}
-		changed, before := s.Changed(), cursor
-		if running, cursor, err = s.ExpiriesSince(ctx, cursor); err != nil || cursor != before {
-			continue
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			err = ctx.Err()
-		}
+	})
+	if ctx.Err() == nil {
+		return fmt.Errorf("expiry: %w", err)
 	}
-	return err
+	return nil
 }
 
 func expire(ctx context.Context, s *store.Store, due timers, logger *slog.Logger) {

@@ -23,8 +23,8 @@ func (b *Bundle) dueRow() Due {
 	return row
 }
 
-// AllDue returns everything that is to be sent, as of the returned sequence number.
-func (s *Store) AllDue(ctx context.Context) (due []Due, head int64, err error) {
+// allDue returns everything that is to be sent, as of the returned sequence number.
+func (s *Store) allDue(ctx context.Context) (due []Due, head int64, err error) {
 	due, err = read(ctx, s, func(v view) ([]Due, error) {
 		if head, err = v.reader.Head(); err != nil {
 			return nil, err
@@ -34,9 +34,9 @@ func (s *Store) AllDue(ctx context.Context) (due []Due, head int64, err error) {
 	return due, head, err
 }
 
-// DueSince returns what is due now for the bundles that the next events touch,
+// dueSince returns what is due now for the bundles that the next events touch,
 // and the sequence number to go on from. That is after itself if there are no more.
-func (s *Store) DueSince(ctx context.Context, after int64) (due []Due, next int64, err error) {
+func (s *Store) dueSince(ctx context.Context, after int64) (due []Due, next int64, err error) {
 	next = after
 	due, err = read(ctx, s, func(v view) (due []Due, _ error) {
 		events, err := v.reader.Events(after, eventsPerRead)

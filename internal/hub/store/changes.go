@@ -44,12 +44,21 @@ func (s *Store) Changes(ctx context.Context, q Query, after int64) (changes []Ch
 // its number, so a watch that resumes there may have missed some, and gets them again.
 func (s *Store) SharedChanges(ctx context.Context, q Query, seq int64) ([]Change, error) {
 	return read(ctx, s, func(v view) ([]Change, error) {
-		events, err := v.reader.Events(seq-1, 1)
-		if err != nil || len(events) == 0 || events[0].Seq != seq {
+		e, found, err := v.event(seq)
+		if !found {
 			return nil, err
 		}
-		return v.offlineChanges(q, events[0])
+		return v.offlineChanges(q, e)
 	})
+}
+
+// event finds none for a number that a restore has skipped.
+func (v view) event(seq int64) (_ eventlog.Event, found bool, _ error) {
+	events, err := v.reader.Events(seq-1, 1)
+	if err != nil || len(events) == 0 || events[0].Seq != seq {
+		return eventlog.Event{}, false, err
+	}
+	return events[0], true, nil
 }
 
 // change returns what an event did to the object of its own stream.

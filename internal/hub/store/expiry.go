@@ -50,8 +50,8 @@ func appendRunning(running []Expiry, b *Bundle) []Expiry {
 	return running
 }
 
-// AllExpiries returns every TTL that is running, as of the returned sequence number.
-func (s *Store) AllExpiries(ctx context.Context) (running []Expiry, head int64, err error) {
+// allExpiries returns every TTL that is running, as of the returned sequence number.
+func (s *Store) allExpiries(ctx context.Context) (running []Expiry, head int64, err error) {
 	running, err = read(ctx, s, func(v view) (running []Expiry, _ error) {
 		clusters, err := loadAll[cluster](v, clustersTable, "")
 		if err != nil {
@@ -72,9 +72,9 @@ func (s *Store) AllExpiries(ctx context.Context) (running []Expiry, head int64, 
 	return running, head, err
 }
 
-// ExpiriesSince returns the TTLs that the next events may have started, and the
+// expiriesSince returns the TTLs that the next events may have started, and the
 // sequence number to go on from. That is after itself if there are no more.
-func (s *Store) ExpiriesSince(ctx context.Context, after int64) (running []Expiry, next int64, err error) {
+func (s *Store) expiriesSince(ctx context.Context, after int64) (running []Expiry, next int64, err error) {
 	next = after
 	complete := []byte(strconv.Quote(workv1.WorkComplete))
 	running, err = read(ctx, s, func(v view) (running []Expiry, _ error) {

@@ -52,7 +52,7 @@ func (s *Store) RecordRestore(ctx context.Context, sequence int64, created time.
 // Issued reports whether this log has an event with a sequence number.
 func (s *Store) Issued(ctx context.Context, seq int64) (bool, error) {
 	return read(ctx, s, func(v view) (bool, error) {
-		events, err := v.reader.Events(seq-1, 1)
-		return len(events) == 1 && events[0].Seq == seq, err
+		_, found, err := v.event(seq)
+		return found, err
 	})
 }
