@@ -16,6 +16,7 @@ func checkTime(name string, at time.Time) error {
 	return nil
 }
 
+// checkConditionTimes also keeps such a status from failing the commit that a hub shares with others.
 func checkConditionTimes(status workv1.ManifestWorkStatus) error {
 	lists := [][]metav1.Condition{status.Conditions}
 	for _, manifest := range status.ResourceStatus.Manifests {

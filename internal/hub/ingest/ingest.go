@@ -6,14 +6,12 @@ package ingest
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
-	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/spokewire/spokewire/internal/batch"
 	"github.com/spokewire/spokewire/internal/envelope"
@@ -114,24 +112,14 @@ func (in *Ingest) decode(m transport.Message, cluster string) (message any, err 
 		if message.Source != "" && message.Source != in.Store.Source() {
 			return nil, fmt.Errorf("the status is for source %q", message.Source)
 		}
-		named, err = message.Cluster, checkStorable(message.Work)
+		named = message.Cluster
 	default:
 		return nil, errors.New("only a source sends this type of event")
 	}
 	if named != cluster {
 		return nil, fmt.Errorf("the event names cluster %q, and its topic does not", named)
 	}
-	return message, err
-}
-
-// checkStorable keeps a status that could not be read back, such as one with a time past
-// the year 9999, from failing the commit that it would share with others.
-func checkStorable(status workv1.ManifestWorkStatus) error {
-	encoded, err := json.Marshal(status)
-	if err != nil {
-		return err
-	}
-	return json.Unmarshal(encoded, &workv1.ManifestWorkStatus{})
+	return message, nil
 }
 
 // Run stores queued events until ctx ends. What a crash or a failed write loses
