@@ -87,10 +87,12 @@ func Admit(held *Entry, in bundle.Spec) (Entry, Verdict) {
 		return Entry{Spec: in}, Accepted
 	}
 	verdict := byVersion(held.Spec, in)
-	if fromStock := in.Digest() == "" && held.Spec.Digest() == ""; verdict != Accepted {
-		if (fromStock && (held.Lost || stockException(held.Spec, in))) || (held.Lost && restores(held.Spec, in)) {
-			verdict = Accepted
-		}
+	fromStock := in.Digest() == "" && held.Spec.Digest() == ""
+	if verdict != Accepted && held.Lost && (fromStock || restores(held.Spec, in)) {
+		verdict = Accepted
+	}
+	if verdict != Accepted && fromStock && stockException(held.Spec, in) {
+		verdict = Accepted
 	}
 	if verdict != Accepted {
 		return *held, verdict

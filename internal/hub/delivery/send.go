@@ -83,22 +83,20 @@ func (d *Delivery) send(ctx context.Context, spec codec.Spec, size int, link sto
 	}
 	err := d.Downlink.Send(ctx, spec.Cluster, spec)
 	d.specsSent.WithLabelValues(result(err)).Inc()
+	unanswered := err == nil && repeat && !link.HasHeartbeat()
+	if unanswered {
+		d.OnRepeat(spec.Cluster, spec.ID)
+	}
 	var obstacle string
 	switch {
 	case errors.Is(err, transport.ErrTooLarge) && link.HasHeartbeat():
 		obstacle = fmt.Sprintf("%s; raise the broker's limit", err)
 	case errors.Is(err, transport.ErrTooLarge):
 		obstacle = fmt.Sprintf("%s; split the bundle, raise the broker's limit or connect Spokewire's agent, which takes it in parts", err)
-	case err != nil || !repeat || link.HasHeartbeat():
-		return err
-	case link == store.NoHeartbeat && size > stockLimitBytes:
+	case unanswered && link == store.NoHeartbeat && size > stockLimitBytes:
 		obstacle = fmt.Sprintf("it has %d bytes of manifests, and OCM's agent ignores more than %d; split the bundle", size, stockLimitBytes)
-		fallthrough
 	default:
-		d.OnRepeat(spec.Cluster, spec.ID)
-	}
-	if obstacle == "" {
-		return nil
+		return err
 	}
 	d.Answered(spec.Cluster, spec.Name)
 	d.Logger.Warn("bundle does not reach its cluster", "cluster", spec.Cluster, "bundle", spec.Name, "version", spec.Version, "cause", obstacle)
