@@ -16,6 +16,7 @@ import (
 
 	"github.com/spokewire/spokewire/internal/agent/inbox"
 	"github.com/spokewire/spokewire/pkg/bundle"
+	"github.com/spokewire/spokewire/test/testenv"
 )
 
 // sampleState is a file with branches, overflow, free pages and inline buckets.
@@ -252,18 +253,8 @@ func TestOnlyTheLastDamagedFilesAreKept(t *testing.T) {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, stateFile), []byte("garbage"), 0o600))
 		require.NoError(t, mustOpenState(t, dir, "hub:1").db.Close())
 	}
-	assert.ElementsMatch(t, []string{stateFile, openingFile, asidePrefix + "9", asidePrefix + "10", asidePrefix + "11"}, namesIn(t, dir))
+	assert.ElementsMatch(t, []string{stateFile, openingFile, asidePrefix + "9", asidePrefix + "10", asidePrefix + "11"}, testenv.NamesIn(t, dir))
 	assert.NoError(t, mustOpenState(t, dir, "hub:1").setAside)
-}
-
-func namesIn(t *testing.T, dir string) (names []string) {
-	t.Helper()
-	entries, err := os.ReadDir(dir)
-	require.NoError(t, err)
-	for _, entry := range entries {
-		names = append(names, entry.Name())
-	}
-	return names
 }
 
 func TestDamageWhileRunningStopsEverything(t *testing.T) {

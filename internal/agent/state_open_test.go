@@ -132,7 +132,7 @@ func TestWhatIsNotDamageMovesNothing(t *testing.T) {
 			_, _, err := openState(dir, row.cluster, "hub:1")
 			require.ErrorContains(t, err, row.want)
 			require.NotErrorIs(t, err, errDamaged)
-			assert.ElementsMatch(t, []string{stateFile, openingFile}, namesIn(t, dir))
+			assert.ElementsMatch(t, []string{stateFile, openingFile}, testenv.NamesIn(t, dir))
 			assert.True(t, bytes.Equal(before, readStateFile(t, dir)), "the file changed")
 		})
 	}
@@ -144,7 +144,7 @@ func TestAFileThatCannotBeOpenedIsNotMoved(t *testing.T) {
 	require.NoError(t, os.Mkdir(filepath.Join(dir, stateFile), 0o700))
 	_, _, err := openState(dir, "edge1", "hub:1")
 	require.ErrorIs(t, err, syscall.EISDIR)
-	assert.ElementsMatch(t, []string{stateFile, openingFile}, namesIn(t, dir))
+	assert.ElementsMatch(t, []string{stateFile, openingFile}, testenv.NamesIn(t, dir))
 }
 
 func TestWritesWorkAgainOnceThereIsRoom(t *testing.T) {

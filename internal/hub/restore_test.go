@@ -30,28 +30,18 @@ func backupOf(t *testing.T, d *dataDir) []byte {
 	return backup.Bytes()
 }
 
-func namesIn(t *testing.T, dir string) (names []string) {
-	t.Helper()
-	entries, err := os.ReadDir(dir)
-	require.NoError(t, err)
-	for _, entry := range entries {
-		names = append(names, entry.Name())
-	}
-	return names
-}
-
 func TestEachRestoreGoesOnWithNewNumbers(t *testing.T) {
 	original := mustOpenDataDir(t, t.TempDir())
-	before := namesIn(t, original.path)
+	before := testenv.NamesIn(t, original.path)
 	backup := backupOf(t, original)
-	assert.Equal(t, before, namesIn(t, original.path), "a backup leaves nothing behind")
+	assert.Equal(t, before, testenv.NamesIn(t, original.path), "a backup leaves nothing behind")
 
 	restore := func(backup []byte) (*dataDir, eventlog.Event) {
 		path := filepath.Join(t.TempDir(), "new", "data")
 		_, err := Restore(t.Context(), bytes.NewReader(backup), path)
 		require.NoError(t, err)
-		require.Equal(t, []string{authorityFile, logFile, keyFile, lockFile}, namesIn(t, path))
-		for _, name := range namesIn(t, path) {
+		require.Equal(t, []string{authorityFile, logFile, keyFile, lockFile}, testenv.NamesIn(t, path))
+		for _, name := range testenv.NamesIn(t, path) {
 			info, err := os.Stat(filepath.Join(path, name))
 			require.NoError(t, err)
 			assert.Equal(t, os.FileMode(0o600), info.Mode(), name)
@@ -128,7 +118,7 @@ func TestAFailedRestoreLeavesNothing(t *testing.T) {
 			for _, path := range []string{dir, filepath.Join(dir, "new", "data")} {
 				_, err := Restore(t.Context(), bytes.NewReader(row.backup), path)
 				require.ErrorContains(t, err, row.want)
-				assert.Empty(t, namesIn(t, dir))
+				assert.Empty(t, testenv.NamesIn(t, dir))
 			}
 		})
 	}
@@ -141,10 +131,10 @@ func TestARestoreReplacesNoHub(t *testing.T) {
 	require.ErrorContains(t, err, "another hub is using")
 
 	require.NoError(t, d.close())
-	before := namesIn(t, d.path)
+	before := testenv.NamesIn(t, d.path)
 	_, err = Restore(t.Context(), bytes.NewReader(backup), d.path)
 	require.ErrorContains(t, err, "already holds a hub")
-	assert.Equal(t, before, namesIn(t, d.path))
+	assert.Equal(t, before, testenv.NamesIn(t, d.path))
 }
 
 func TestNoBackupIsMadeThatCouldNotBeRestored(t *testing.T) {
@@ -159,10 +149,10 @@ func TestNoBackupIsMadeThatCouldNotBeRestored(t *testing.T) {
 	}
 
 	d := mustOpenDataDir(t, t.TempDir())
-	before := namesIn(t, d.path)
+	before := testenv.NamesIn(t, d.path)
 	testenv.LimitFileSize(t, 8<<10)
 	require.ErrorContains(t, d.backup(t.Context(), io.Discard), "disk is full")
-	assert.Equal(t, before, namesIn(t, d.path))
+	assert.Equal(t, before, testenv.NamesIn(t, d.path))
 }
 
 func TestWhatAKilledBackupLeftIsRemoved(t *testing.T) {
