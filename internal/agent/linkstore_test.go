@@ -25,6 +25,7 @@ type tapped struct {
 	t        *testing.T
 	sub      chan transport.Subscription
 	statuses chan codec.Status
+	accepted chan bundle.Spec
 	stop     func()
 }
 
@@ -41,10 +42,11 @@ func startLink(t *testing.T, dir string, now time.Time, savesStatuses bool) *tap
 	if !savesStatuses {
 		store = forgetful{store}
 	}
-	l := &tapped{t: t, sub: make(chan transport.Subscription, 1), statuses: make(chan codec.Status, 1)}
+	l := &tapped{t: t, sub: make(chan transport.Subscription, 1), statuses: make(chan codec.Status, 1), accepted: make(chan bundle.Spec, 2)}
 	l.Link, err = link.New(link.Config{
 		Cluster: fixture.Cluster, ClientID: "agent", Transport: tap{l}, Topics: transport.DefaultTopics(), Store: store,
-		Now: func() time.Time { return now }, Jitter: rand.Float64, Logger: slog.New(slog.DiscardHandler),
+		OnAccepted: func(_ context.Context, spec bundle.Spec) { l.accepted <- spec },
+		Now:        func() time.Time { return now }, Jitter: rand.Float64, Logger: slog.New(slog.DiscardHandler),
 	})
 	require.NoError(t, err)
 	l.stop = testenv.Background(t, func(ctx context.Context) error {
@@ -78,6 +80,16 @@ func (l *tapped) offer(message string) {
 
 func (l *tapped) next() codec.Status { return testenv.Receive(l.t, l.statuses) }
 
+func (l *tapped) hear(messages ...codec.Message) {
+	sub := testenv.Receive(l.t, l.sub)
+	l.sub <- sub
+	for _, message := range messages {
+		e, err := codec.Encode(message)
+		require.NoError(l.t, err)
+		sub.OnMessage(l.t.Context(), transport.Message{Topic: "sources/" + e.Source() + "/clusters/edge1/sourceevents", Event: e})
+	}
+}
+
 func TestAStoredStatusDoesNotOvertakeOneThatACrashLeftUnstored(t *testing.T) {
 	dir := t.TempDir()
 	l := startLink(t, dir, fixture.Time, true)
@@ -90,9 +102,7 @@ func TestAStoredStatusDoesNotOvertakeOneThatACrashLeftUnstored(t *testing.T) {
 	l.stop()
 
 	l = startLink(t, dir, fixture.Time, true)
-	request, err := codec.Encode(codec.StatusResync{Source: fixture.Source})
-	require.NoError(t, err)
-	testenv.Receive(t, l.sub).OnMessage(t.Context(), transport.Message{Topic: "sources/hub/sourcebroadcast", Event: request})
+	l.hear(codec.StatusResync{Source: fixture.Source})
 	assert.Less(t, l.next().Sequence, unstored.Sequence)
 	// The cluster is as the stored status says, which the source has just dropped.
 	l.offer("old")
@@ -114,4 +124,37 @@ func TestSequenceIDsRiseThoughTheClockStepsBackOverARestart(t *testing.T) {
 	l.stop()
 	assert.Equal(t, "other", after.Name, "a restart is no news")
 	assert.Empty(t, l.statuses)
+}
+
+// No status is offered here, so only the inbox knows whose ID it is.
+func TestADeleteForAnotherSourcesIDIsIgnored(t *testing.T) {
+	theirs := bundle.Header{Source: "other", Cluster: fixture.Cluster, ID: "other-1", Version: 1}
+	receive := func(l *tapped) {
+		l.hear(codec.Spec{Spec: bundle.Spec{Header: theirs, Work: fixture.Work("", fixture.ConfigMap("shop", "a", "1"))}})
+		testenv.Receive(l.t, l.accepted)
+	}
+	find := func(l *tapped) { require.NoError(l.t, l.Recover([]bundle.Header{theirs})) }
+	deleteOf := func(id string) codec.Spec {
+		return codec.Spec{Spec: bundle.Spec{Header: bundle.Header{Source: "maestro", Cluster: fixture.Cluster, ID: id, Version: 1}, DeletedAt: fixture.Time}}
+	}
+	for name, c := range map[string]struct {
+		hold    func(*tapped)
+		restart bool
+	}{
+		"just received":             {receive, false},
+		"received before a restart": {receive, true},
+		"found on the cluster":      {find, false},
+		"found before a restart":    {find, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir := t.TempDir()
+			l := startLink(t, dir, fixture.Time, true)
+			if c.hold(l); c.restart {
+				l.stop()
+				l = startLink(t, dir, fixture.Time, true)
+			}
+			l.hear(deleteOf(theirs.ID), deleteOf("maestro-1"))
+			assert.Equal(t, "maestro-1", testenv.Receive(t, l.accepted).ID)
+		})
+	}
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/spokewire/spokewire/internal/agent/inbox"
 	"github.com/spokewire/spokewire/internal/envelope"
@@ -77,6 +78,8 @@ type Link struct {
 
 	// admitting keeps a change of an entry together with what the outbox is told of it.
 	admitting sync.Mutex
+	// heldIDs has the resource ID of every stored entry, of any source. admitting guards it.
+	heldIDs sets.Set[string]
 
 	mu       sync.Mutex
 	contacts contacts
@@ -96,7 +99,7 @@ func New(config Config) (*Link, error) {
 	}
 	const runLength = 8
 	l := &Link{
-		Config: config, outbox: newOutbox(), specs: make(chan bundle.Spec, specQueueLength),
+		Config: config, outbox: newOutbox(), specs: make(chan bundle.Spec, specQueueLength), heldIDs: sets.New[string](),
 		session: heartbeat.Session{Run: rand.String(runLength)}, sequence: saved.Sequence, reserved: saved.Sequence,
 	}
 	l.contacts = newContacts(transport.AddressOf(l.Topics.AgentEvents).Source, saved.Hubs, l.About.Interval(), l.Jitter)
@@ -107,7 +110,7 @@ func New(config Config) (*Link, error) {
 		err = cmp.Or(err, l.outbox.restore(s))
 	}
 	entriesErr := l.Store.Entries(func(entry inbox.Entry) {
-		if entry.Lost {
+		if l.heldIDs.Insert(entry.Spec.ID); entry.Lost {
 			err = cmp.Or(err, l.outbox.restore(lostStatus(entry)))
 		}
 	})
@@ -181,6 +184,7 @@ func (l *Link) Recover(recorded []bundle.Header) error {
 	}
 	l.Logger.Warn("the state lacks bundles that are on the cluster; they keep running, and their sources are asked for them", "bundles", len(lost))
 	for _, entry := range lost {
+		l.heldIDs.Insert(entry.Spec.ID)
 		err = cmp.Or(err, l.outbox.restore(lostStatus(entry)))
 	}
 	for _, entry := range overtaken { // The older version may just have been reported as received.

@@ -70,21 +70,6 @@ func (o *outbox) digest(source string) heartbeat.Digest {
 	return o.digests[source]
 }
 
-// isOthers reports whether a bundle that its source has never sent has the ID of another source's.
-func (o *outbox) isOthers(h bundle.Header) bool {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if _, own := o.newest[inbox.KeyOf(h)]; own {
-		return false
-	}
-	for h.Source = range o.digests {
-		if _, held := o.newest[inbox.KeyOf(h)]; held {
-			return true
-		}
-	}
-	return false
-}
-
 // edit runs change under the lock, and wakes the sender.
 func (o *outbox) edit(change func()) {
 	o.mu.Lock()

@@ -142,7 +142,7 @@ func (l *Link) admit(ctx context.Context, specs []bundle.Spec) {
 	entries, verdicts := make([]inbox.Entry, len(specs)), make([]inbox.Verdict, len(specs))
 	err := l.Store.ChangeEntries(keys, func(i int, held *inbox.Entry) *inbox.Entry {
 		// A stock source answers a request to all sources with a delete for each bundle of the others.
-		if held == nil && specs[i].IsDelete() && specs[i].Name == "" && l.outbox.isOthers(specs[i].Header) {
+		if held == nil && specs[i].IsDelete() && specs[i].Name == "" && l.heldIDs.Has(specs[i].ID) {
 			return nil
 		}
 		if entries[i], verdicts[i] = inbox.Admit(held, specs[i]); verdicts[i] != inbox.Accepted {
@@ -171,6 +171,7 @@ func (l *Link) admit(ctx context.Context, specs []bundle.Spec) {
 		case "":
 			continue
 		case inbox.Accepted:
+			l.heldIDs.Insert(spec.ID)
 			l.OnAccepted(ctx, entries[i].Spec)
 		default: // The source may have missed the first answer.
 			l.outbox.answer(latest[keys[i]])
