@@ -167,16 +167,16 @@ func (l *Link) admit(ctx context.Context, specs []bundle.Spec) {
 		}
 	}
 	for i, spec := range specs {
-		switch verdicts[i] {
-		case "":
+		if verdicts[i] == "" {
 			continue
-		case inbox.Accepted:
-			l.heldIDs.Insert(spec.ID)
-			l.OnAccepted(ctx, entries[i].Spec)
-		default: // The source may have missed the first answer.
-			l.outbox.answer(latest[keys[i]])
 		}
 		l.Logger.Debug("spec received", "bundle", entries[i].Spec.NameOrID(), "version", spec.Version, "verdict", verdicts[i])
 		l.specsSeen.WithLabelValues(string(verdicts[i])).Inc()
+		if verdicts[i] == inbox.Accepted {
+			l.heldIDs.Insert(spec.ID)
+			l.OnAccepted(ctx, entries[i].Spec)
+		} else { // The source may have missed the first answer.
+			l.outbox.answer(latest[keys[i]])
+		}
 	}
 }
