@@ -44,10 +44,7 @@ func (s *site) configMapBundles(count int) []*work {
 
 func TestKillingAnyProcessInMidFlightLosesNoEdit(t *testing.T) {
 	t.Parallel()
-	own, err := testenv.StartControlPlane(t.Context(), testenv.Options{})
-	require.NoError(t, err)
-	t.Cleanup(func() { assert.NoError(t, own.Stop()) })
-	s := &site{Sandbox: own.Sandbox(t), t: t, dir: t.TempDir()}
+	s, own := newSiteApart(t)
 	s.startHub(s.startMosquitto()).startAgent()
 	works := s.configMapBundles(10)
 

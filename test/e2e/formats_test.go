@@ -28,14 +28,22 @@ func (s *site) unpack(archive, to string) {
 	s.file(to, string(content))
 }
 
+// storedSite returns a site with the stores in a folder of testdata, and the ConfigMaps that they write.
+// The stores fix the names of objects and records, which could collide on the shared cluster.
+func storedSite(t *testing.T, folder string) (*site, dynamic.ResourceInterface) {
+	t.Helper()
+	s, own := newSiteApart(t)
+	s.file("hub/hub.key", "the key of the stores in testdata")
+	s.unpack(folder+"/hub.db.gz", "hub/hub.db")
+	s.unpack(folder+"/agent.db.gz", "agent/agent.db")
+	return s, dynamic.NewForConfigOrDie(own.Admin.Config).Resource(testenv.ConfigMaps).Namespace(metav1.NamespaceDefault)
+}
+
 // In these stores "shop" was created, deleted and created again, and is applied at version 3.
 // "leaving" was created and deleted while the agent was away. Cluster edge2 was added and deleted.
 func TestStoresOfFormat1OpenWhole(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
-	s.file("hub/hub.key", "the key of the stores in testdata")
-	s.unpack("format1/hub.db.gz", "hub/hub.db")
-	s.unpack("format1/agent.db.gz", "agent/agent.db")
+	s, configMaps := storedSite(t, "format1")
 
 	s.startHub("")
 	assert.Regexp(t, `^CLUSTER.*\nedge1 +region=north.* 2 +1\n$`, s.run("cluster", "list"))
@@ -47,7 +55,6 @@ func TestStoresOfFormat1OpenWhole(t *testing.T) {
 
 	// The hub counts "shop" as received, so only the agent's own state can bring it to this cluster.
 	s.startAgent()
-	configMaps := dynamic.NewForConfigOrDie(cluster.Admin.Config).Resource(testenv.ConfigMaps).Namespace(metav1.NamespaceDefault)
 	testenv.Eventually(t, func(c *assert.CollectT) {
 		stored, err := configMaps.Get(t.Context(), "format1", metav1.GetOptions{})
 		require.NoError(c, err)
@@ -63,17 +70,13 @@ func TestStoresOfFormat1OpenWhole(t *testing.T) {
 // "stray", which the hub lacks. Cluster edge2, which never had an agent, is being detached.
 func TestStoresOfFormat2OpenWhole(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
-	s.file("hub/hub.key", "the key of the stores in testdata")
-	s.unpack("format2/hub.db.gz", "hub/hub.db")
-	s.unpack("format2/agent.db.gz", "agent/agent.db")
+	s, configMaps := storedSite(t, "format2")
 
 	s.startHub("")
 	s.awaitListed(`edge1 .* Offline .* v1.34.3 +3 +0\nedge2 .* NeverHeard .* 1 +1\n.*2 bundle\(s\) have diverged.*\n.*edge2: it is being removed`)
 	assert.Regexp(t, `ahead +1 +Diverged.*\n.*shop +1 +True +Unknown +Offline.* ago.*\n.*stray +0 +Diverged.*\n.*leaving +3 +Deleting`, s.run("get"))
 
 	s.startAgent()
-	configMaps := dynamic.NewForConfigOrDie(cluster.Admin.Config).Resource(testenv.ConfigMaps).Namespace(metav1.NamespaceDefault)
 	for name, value := range map[string]string{"shop": "stored", "ahead": "new", "stray": "new"} {
 		testenv.Eventually(t, func(c *assert.CollectT) {
 			stored, err := configMaps.Get(t.Context(), "format2-"+name, metav1.GetOptions{})

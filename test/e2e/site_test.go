@@ -37,6 +37,15 @@ type site struct {
 
 func newSite(t testing.TB) *site { return &site{Sandbox: cluster.Sandbox(t), t: t, dir: t.TempDir()} }
 
+// newSiteApart returns a site on a control plane of its own, which runs no controllers.
+func newSiteApart(t testing.TB) (*site, *testenv.ControlPlane) {
+	t.Helper()
+	own, err := testenv.StartControlPlane(t.Context(), testenv.Options{})
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, own.Stop()) })
+	return &site{Sandbox: own.Sandbox(t), t: t, dir: t.TempDir()}, own
+}
+
 // embeddedSite returns a running hub and agent.
 func embeddedSite(t testing.TB) *site {
 	t.Helper()
