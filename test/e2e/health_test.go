@@ -92,7 +92,8 @@ func TestOtherWorkloadsHaveTreesToo(t *testing.T) {
 			assert.Regexp(c, "Pod "+m.ResourceMeta.Name+`-\S+: container web: ImagePullBackOff`, meta.FindStatusCondition(m.Conditions, bundle.ConditionHealthy).Message)
 		}
 	})
-	assert.Contains(t, s.Watches(), "/api/v1/pods")
+	// The status may have come from the list that precedes the watch.
+	testenv.Eventually(t, func(c *assert.CollectT) { assert.Contains(c, s.Watches(), "/api/v1/pods") })
 }
 
 func TestABadRuleIsRefusedAtTheHub(t *testing.T) {
