@@ -24,6 +24,8 @@ import (
 // link is the hub's way to its agents, over the embedded broker or an external one.
 type link struct {
 	client transport.Transport
+	// newClient returns another, with the same rights.
+	newClient func(clientID string, logger *slog.Logger) (transport.Transport, error)
 	// topics has the hub's source ID filled in.
 	topics transport.Topics
 	// credentials is the part of an agent's that is the same for every cluster.
@@ -62,7 +64,7 @@ func (h *hub) newLink(config driver.Broker, logger *slog.Logger) (*link, error) 
 	}
 	client, err := config.NewClient(source+"-source", logger)
 	return &link{
-		client: client, topics: topics,
+		client: client, newClient: config.NewClient, topics: topics,
 		credentials: v1alpha1.Credentials{
 			Driver: string(config.Driver), BrokerHost: config.Host, WebSocket: config.WebSocket, WebSocketPath: config.WebSocketPath,
 		},

@@ -17,6 +17,8 @@ const (
 	ConditionDeleted = "Deleted"
 	// ConditionContested is there, and True, while something on the cluster keeps undoing an object's repairs.
 	ConditionContested = "Contested"
+	// ConditionRepaired is on a manifest whose object was put back during this version. Its message changes with each repair.
+	ConditionRepaired = "Repaired"
 	// ConditionHealthy has a kstatus status for its reason, and names the root cause unless it is True.
 	ConditionHealthy = "Healthy"
 	// ConditionTree is on a manifest whose object generates others. Read it with [TreeOf].

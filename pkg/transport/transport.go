@@ -44,6 +44,9 @@ type Subscription struct {
 	// OnConnect, if set, is called each time the subscription is in place.
 	// Anything may have been missed before that. It must not block.
 	OnConnect func()
+	// OnDisconnect, if set, is told why a connection, or an attempt at one, has ended.
+	// It is not called for the end of Run, and must not block.
+	OnDisconnect func(cause error)
 	// Will, if set, is called before each attempt to connect. Its event is published when
 	// that connection ends: by the transport at a clean stop, and otherwise by a broker
 	// that has wills. An empty topic means none. It must not block.

@@ -65,7 +65,7 @@ func (c *Client) Connected() bool { return c.session.Load() != nil }
 // client is logged once per cause and tried again for ever.
 func (c *Client) Run(ctx context.Context, sub transport.Subscription) error {
 	wills := &wills{source: sub.Will, logger: c.options.Logger}
-	config := uplink.Config{Dial: c.options.Dial, DialTimeout: c.config.DialTimeout, Logger: c.options.Logger}
+	config := uplink.Config{Dial: c.options.Dial, DialTimeout: c.config.DialTimeout, Logger: c.options.Logger, OnEnd: sub.OnDisconnect}
 	uplink.Keep(ctx, config, func(a *uplink.Attempt) error { return c.serve(ctx, a, sub, wills) })
 	return nil
 }

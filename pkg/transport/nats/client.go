@@ -58,7 +58,7 @@ func (c *Client) Connected() bool { return c.session.Load() != nil }
 // Run implements [transport.Transport]. A server that is down or refuses the
 // client is logged once per cause and tried again for ever.
 func (c *Client) Run(ctx context.Context, sub transport.Subscription) error {
-	config := uplink.Config{Dial: c.options.Dial, DialTimeout: c.config.DialTimeout, Logger: c.options.Logger}
+	config := uplink.Config{Dial: c.options.Dial, DialTimeout: c.config.DialTimeout, Logger: c.options.Logger, OnEnd: sub.OnDisconnect}
 	uplink.Keep(ctx, config, func(a *uplink.Attempt) error { return c.serve(ctx, a, sub) })
 	return nil
 }

@@ -26,6 +26,8 @@ type Config struct {
 	// DialTimeout, if set, is the only bound on an attempt.
 	DialTimeout *metav1.Duration
 	Logger      *slog.Logger
+	// OnEnd, if set, is told why each attempt has ended.
+	OnEnd func(error)
 }
 
 // Keep calls serve for one attempt after another until ctx ends. Serve returns why its
@@ -40,6 +42,9 @@ func Keep(ctx context.Context, config Config, serve func(*Attempt) error) {
 		}
 		if errors.Is(err, ErrAgain) {
 			continue
+		}
+		if config.OnEnd != nil {
+			config.OnEnd(err)
 		}
 		if cause := rootCause(err); a.held > 0 || cause != reported {
 			config.Logger.Warn("no connection to the broker; trying again", "error", err)
