@@ -31,7 +31,8 @@ type options struct {
 	sourceConfig, clientID                string
 	hubIdentity, watchScope               string
 	heartbeatInterval                     time.Duration
-	allowSecretData                       bool
+	journalSize                           string
+	allowSecretData, journalSecrets       bool
 	log                                   process.LogFlags
 }
 
@@ -64,8 +65,11 @@ to one cluster and publishes their status. It only dials out.`,
 	flags.DurationVar(&o.heartbeatInterval, "heartbeat-interval", time.Minute, "`time` between heartbeats; after two and a half without one, the hub shows the cluster as offline")
 	flags.BoolVar(&o.allowSecretData, "allow-secret-feedback", false, "let feedback and condition rules read the data of Secrets")
 	flags.StringVar(&o.watchScope, "watch-scope", string(kube.ScopeAuto), "how far each watch reaches, a `scope`: auto, root or namespace")
+	flags.StringVar(&o.journalSize, "journal-size", "16Mi", "most `bytes` that the journal takes in the state directory; 0 turns it off")
+	flags.BoolVar(&o.journalSecrets, "journal-secrets", false, "write the values of Secrets to the journal, instead of tokens")
 	o.log.Register(flags)
 	cobra.CheckErr(errors.Join(cmd.MarkFlagRequired("spoke-cluster-name"), cmd.MarkFlagRequired("state-dir"), cmd.MarkFlagRequired("workload-source-config")))
+	cmd.AddCommand(journalCommand())
 	process.Main(cmd)
 }
 
@@ -104,8 +108,8 @@ func (o *options) run(ctx context.Context) error {
 func (o *options) agentConfig(logger *slog.Logger) (agent.Config, error) {
 	config := agent.Config{
 		Cluster: o.cluster, ClientID: cmp.Or(o.clientID, o.cluster+"-agent"), StateDir: o.stateDir,
-		HeartbeatInterval: o.heartbeatInterval,
-		HubIdentity:       o.hubIdentity, AllowSecretData: o.allowSecretData, WatchScope: kube.Scope(o.watchScope), Logger: logger,
+		HeartbeatInterval: o.heartbeatInterval, JournalSecrets: o.journalSecrets,
+		HubIdentity: o.hubIdentity, AllowSecretData: o.allowSecretData, WatchScope: kube.Scope(o.watchScope), Logger: logger,
 	}
 	if faults := validation.IsDNS1123Label(o.cluster); len(faults) > 0 {
 		return config, fmt.Errorf("--spoke-cluster-name %q: %s", o.cluster, strings.Join(faults, "; "))
@@ -115,6 +119,10 @@ func (o *options) agentConfig(logger *slog.Logger) (agent.Config, error) {
 	}
 	if o.heartbeatInterval < heartbeat.MinInterval || o.heartbeatInterval > heartbeat.MaxInterval {
 		return config, fmt.Errorf("--heartbeat-interval is %s; it must be from %s to %s", o.heartbeatInterval, heartbeat.MinInterval, heartbeat.MaxInterval)
+	}
+	var err error
+	if config.JournalBytes, err = parseJournalSize(o.journalSize); err != nil {
+		return config, err
 	}
 	broker, err := driver.Load(o.driver, o.sourceConfig)
 	if err != nil {

@@ -25,6 +25,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/spokewire/spokewire/internal/agent/inbox"
+	"github.com/spokewire/spokewire/internal/agent/journal"
 	"github.com/spokewire/spokewire/internal/agent/link"
 	"github.com/spokewire/spokewire/internal/heartbeat"
 	"github.com/spokewire/spokewire/internal/process"
@@ -53,8 +54,11 @@ type Config struct {
 	HeartbeatInterval time.Duration
 	AllowSecretData   bool
 	WatchScope        kube.Scope
-	Logger            *slog.Logger
-	Metrics           prometheus.Registerer
+	// JournalBytes is 0 for no journal.
+	JournalBytes   int64
+	JournalSecrets bool
+	Logger         *slog.Logger
+	Metrics        prometheus.Registerer
 }
 
 // Agent keeps one cluster in step with its sources.
@@ -64,6 +68,7 @@ type Agent struct {
 	engine  *apply.Engine
 	watcher *statussync.Watcher[key]
 	link    *link.Link
+	journal *journal.Journal
 	metrics metrics
 	queue   workqueue.TypedDelayingInterface[key]
 	// spokeErr is nil once the spoke has been reached and has the CRD.
@@ -98,9 +103,13 @@ func Open(config Config) (*Agent, error) {
 	if a.state.setAside != nil {
 		a.Logger.Error("the agent's state is damaged; nothing is deleted, and its sources are asked for their bundles again", "error", a.state.setAside)
 	}
+	a.journal = journal.New(journal.Config{
+		StateDir: a.StateDir, MaxBytes: a.JournalBytes, KeepSecrets: a.JournalSecrets,
+		Cluster: a.Cluster, ClientID: a.ClientID, Held: a.held, Logger: a.Logger,
+	})
 	a.link, err = link.New(link.Config{
 		Cluster: a.Cluster, ClientID: a.ClientID, Transport: a.Transport, Topics: a.Topics, Store: linkStore{a.state},
-		About: about(config), OnAccepted: a.accepted, Now: time.Now, Jitter: rand.Float64, Logger: a.Logger, Metrics: a.Metrics,
+		About: about(config), OnAccepted: a.accepted, Observer: a.journal, Now: time.Now, Jitter: rand.Float64, Logger: a.Logger, Metrics: a.Metrics,
 	})
 	if err != nil {
 		return nil, errors.Join(err, a.state.db.Close())
@@ -128,6 +137,15 @@ func (a *Agent) Run(ctx context.Context) (err error) {
 	if err := a.resume(); err != nil {
 		return err
 	}
+	// The journal stops after the loops that feed it, and before the state that it reads is closed.
+	var journaling sync.WaitGroup
+	journalCtx, stopJournal := context.WithCancel(context.WithoutCancel(ctx))
+	journaling.Go(func() { a.journal.Run(journalCtx) })
+	defer func() {
+		a.journal.Stopped()
+		stopJournal()
+		journaling.Wait()
+	}()
 
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() error { return a.link.Run(ctx) })
@@ -157,21 +175,33 @@ func (a *Agent) accepted(ctx context.Context, spec bundle.Spec) {
 	a.schedule(inbox.KeyOf(spec.Header))
 }
 
+// held returns nil also if the state cannot be read, which a pass reports.
+func (a *Agent) held(k key) (entry *inbox.Entry) {
+	_ = a.state.view(func(tx *stateTx) error {
+		_, err := tx.get(inboxBucket, k, &entry)
+		return err
+	})
+	return entry
+}
+
 // resume tells the engine what each stored bundle has applied, and schedules a pass for it.
 func (a *Agent) resume() error {
 	var open []bundle.Header
+	stored := 0
 	err := each(a.state, inboxBucket, func(entry inbox.Entry) {
-		if !entry.Lost && !isOver(entry, a.link.Current(inbox.KeyOf(entry.Spec.Header))) {
+		if stored++; !entry.Lost && !isOver(entry, a.link.Current(inbox.KeyOf(entry.Spec.Header))) {
 			open = append(open, entry.Spec.Header)
 		}
 	})
+	a.journal.Started(process.Version(), stored)
 	for _, h := range open {
 		var memory apply.Memory
 		t := &tracker{}
 		err = cmp.Or(err, a.state.view(func(tx *stateTx) error {
 			_, _ = tx.get(memoryBucket, inbox.KeyOf(h), &memory) // The bundle's pass reports an error.
-			_, err := tx.get(finishedBucket, inbox.KeyOf(h), &t.finished)
-			return err
+			_, finishedErr := tx.get(finishedBucket, inbox.KeyOf(h), &t.finished)
+			_, repairsErr := tx.get(repairsBucket, inbox.KeyOf(h), &t.repairs)
+			return errors.Join(finishedErr, repairsErr)
 		}))
 		a.mu.Lock()
 		a.bundles[inbox.KeyOf(h)] = t

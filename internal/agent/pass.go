@@ -12,6 +12,7 @@ import (
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/spokewire/spokewire/internal/agent/inbox"
+	"github.com/spokewire/spokewire/internal/agent/journal"
 	"github.com/spokewire/spokewire/pkg/apply"
 	"github.com/spokewire/spokewire/pkg/bundle"
 	"github.com/spokewire/spokewire/pkg/kube"
@@ -50,7 +51,7 @@ func (a *Agent) act(ctx context.Context, k key, t *tracker, entry inbox.Entry, m
 		t.cache = statussync.Cache{}
 	}
 	t.spec, t.outcomes, t.terminating, t.record, t.err = entry.Spec, nil, nil, kube.Ref{}, nil
-	t.spec.Work.Workload.Manifests = nil
+	t.spec.Work.Workload.Manifests, t.repairs = nil, t.repairs.during(entry.Spec)
 
 	if err := a.catchUp(ctx, k, t, entry.Earlier, &memory); err != nil {
 		return err
@@ -61,7 +62,7 @@ func (a *Agent) act(ctx context.Context, k key, t *tracker, entry inbox.Entry, m
 	if ctx.Err() != nil {
 		return a.settle(k, t, entry.Spec, memory, false)
 	}
-	a.logPass(t, previous)
+	a.logPass(t, previous, entry.Settled)
 	a.watch(k, t)
 	// A terminating object may have gone before its watch began.
 	if t.curable() || len(t.terminating) > 0 {
@@ -90,6 +91,11 @@ func (a *Agent) converge(ctx context.Context, k key, t *tracker, entry inbox.Ent
 		result, t.err = a.engine.Apply(ctx, entry.Spec, a.sparingComplete(k, t, memory))
 	}
 	t.outcomes, t.terminating, t.record = result.Outcomes, result.Terminating, result.Record
+	for _, outcome := range result.Outcomes {
+		if outcome.Drift != nil && outcome.Action != apply.Failed { // Such as drift from while the agent was down.
+			a.noteDrift(t, outcome)
+		}
+	}
 	a.unblock(result.Unblocked)
 	return result.Memory
 }
@@ -148,8 +154,8 @@ func (a *Agent) catchUp(ctx context.Context, k key, t *tracker, earlier []bundle
 
 // startAfresh leaves nothing of a deleted bundle to the next of its name.
 func startAfresh(tx *stateTx, k key, t *tracker) error {
-	t.finished = nil
-	return errors.Join(tx.delete(memoryBucket, k), putFinished(tx, k, nil))
+	t.finished, t.repairs.Objects = nil, nil
+	return errors.Join(tx.delete(memoryBucket, k), putFinished(tx, k, nil), putRepairs(tx, k, t.repairs))
 }
 
 // settle stores what the next pass needs and, if this one is done, marks its spec as acted on.
@@ -157,7 +163,7 @@ func (a *Agent) settle(k key, t *tracker, acted bundle.Spec, memory apply.Memory
 	return a.state.update(func(tx *stateTx) error {
 		var err error
 		if !acted.IsDelete() {
-			err = errors.Join(tx.put(memoryBucket, k, memory), putFinished(tx, k, t.finished))
+			err = errors.Join(tx.put(memoryBucket, k, memory), putFinished(tx, k, t.finished), putRepairs(tx, k, t.repairs))
 		} else if done {
 			err = startAfresh(tx, k, t)
 		}
@@ -221,10 +227,11 @@ func (t *tracker) curable() bool {
 func (a *Agent) logFailure(t *tracker, previous error) {
 	if failure := t.failure(); failure != nil && (previous == nil || previous.Error() != failure.Error()) {
 		a.Logger.Warn("bundle failed", "bundle", t.spec.NameOrID(), "version", t.spec.Version, "error", failure)
+		a.journal.Did(journal.Failed, t.spec.Header, failure.Error())
 	}
 }
 
-func (a *Agent) logPass(t *tracker, previous error) {
+func (a *Agent) logPass(t *tracker, previous error, wasSettled bool) {
 	if a.logFailure(t, previous); t.failure() != nil {
 		a.metrics.passes.WithLabelValues("failed").Inc()
 		return
@@ -242,7 +249,11 @@ func (a *Agent) logPass(t *tracker, previous error) {
 		log.Debug("objects are terminating", "count", len(t.terminating))
 	case t.spec.IsDelete():
 		log.Info("bundle deleted")
+		a.journal.Did(journal.Deleted, t.spec.Header, "")
 	default:
 		log.Info("bundle applied", "changed", changed)
+		if !wasSettled || changed > 0 || previous != nil { // Or each start would fill the journal with every bundle.
+			a.journal.Did(journal.Applied, t.spec.Header, fmt.Sprintf("%d of %d objects changed", changed, len(t.outcomes)))
+		}
 	}
 }

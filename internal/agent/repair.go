@@ -8,6 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/spokewire/spokewire/internal/agent/journal"
+	"github.com/spokewire/spokewire/internal/resourcemeta"
 	"github.com/spokewire/spokewire/pkg/apply"
 	"github.com/spokewire/spokewire/pkg/kube"
 )
@@ -27,13 +29,13 @@ func (a *Agent) repair(ctx context.Context, k key, t *tracker) bool {
 	previous := t.failure()
 	result, err := a.engine.Repair(ctx, entry.Spec, a.sparingComplete(k, t, memory), changed)
 	a.unblock(result.Unblocked)
-	if stateErr := a.settle(k, t, entry.Spec, result.Memory, false); err != nil || stateErr != nil || ctx.Err() != nil {
-		t.retrySoon()
-	}
 	for _, outcome := range result.Outcomes {
-		if int(outcome.Meta.Ordinal) < len(t.outcomes) && ctx.Err() == nil {
+		if int(outcome.Meta.Ordinal) < len(t.outcomes) && (ctx.Err() == nil || outcome.Action != apply.Failed) {
 			a.noteRepair(t, outcome)
 		}
+	}
+	if stateErr := a.settle(k, t, entry.Spec, result.Memory, false); err != nil || stateErr != nil || ctx.Err() != nil {
+		t.retrySoon()
 	}
 	t.terminating = append(t.terminating, result.Terminating...)
 	a.watch(k, t)
@@ -80,28 +82,36 @@ func versionOf(live *unstructured.Unstructured) string {
 func (a *Agent) noteRepair(t *tracker, outcome apply.Outcome) {
 	t.outcomes[outcome.Meta.Ordinal] = outcome
 	ref, _ := outcome.Ref()
-	if outcome.Action == apply.Unchanged {
-		return
-	}
-	now := time.Now()
-	before := t.contests[ref]
-	t.contests[ref] = before.after(outcome.Drift, now)
-	if outcome.Action == apply.Failed {
-		if apply.Retryable(outcome.Err) {
+	switch outcome.Action {
+	case apply.Unchanged:
+	case apply.Failed:
+		if t.contests[ref] = t.contests[ref].after(outcome.Drift, time.Now()); apply.Retryable(outcome.Err) {
 			t.retry()
 		}
-		return
+	default:
+		if !t.retryAt.IsZero() && outcome.Action == apply.Created && t.contests[ref].repairs < freeRepairs {
+			t.retrySoon() // What failed may have lacked this object, such as its Namespace.
+		}
+		a.noteDrift(t, outcome)
 	}
+}
 
-	if !t.retryAt.IsZero() && outcome.Action == apply.Created && before.repairs < freeRepairs {
-		t.retrySoon() // What failed may have lacked this object, such as its Namespace.
-	}
+// noteDrift counts and tells of a write that has undone a change on the cluster.
+func (a *Agent) noteDrift(t *tracker, outcome apply.Outcome) {
+	ref, _ := outcome.Ref()
+	before, now := t.contests[ref], time.Now()
+	t.contests[ref] = before.after(outcome.Drift, now)
+	fight := t.contests[ref].describe(now)
+	t.repairs.add(outcome, fight != "", now)
+
 	a.metrics.repairs.Inc()
 	log := a.Logger.With("bundle", t.spec.NameOrID(), "version", t.spec.Version, "object", ref.String())
-	if fight := t.contests[ref].describe(now); fight == "" {
+	if fight == "" {
 		log.Info("drift repaired", "deleted", outcome.Drift.Deleted, "fields", outcome.Drift.Fields, "managers", outcome.Drift.Managers)
+		a.journal.Did(journal.Repaired, t.spec.Header, resourcemeta.Title(outcome.Meta)+": "+describeDrift(*outcome.Drift))
 	} else if before.describe(now) == "" {
 		log.Warn("object contested", "cause", fight)
+		a.journal.Did(journal.Repaired, t.spec.Header, resourcemeta.Title(outcome.Meta)+": "+fight)
 	}
 }
 

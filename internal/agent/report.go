@@ -28,6 +28,7 @@ func (a *Agent) report(ctx context.Context, k key, t *tracker) {
 		t.retrySoon() // That pass reports. This status would pass for its result.
 		return
 	}
+	t.repairs.show(status)
 	a.link.Offer(bundle.Status{Header: t.spec.Header, Work: status})
 }
 

@@ -28,6 +28,7 @@ const (
 	memoryBucket   = "applied"  // apply.Memory
 	statusBucket   = "reported" // bundle.Status: the last that the broker took
 	finishedBucket = "finished" // statussync.Finished
+	repairsBucket  = "repairs"  // repairs
 )
 
 // Keys in the meta bucket.

@@ -41,6 +41,7 @@ type tracker struct {
 
 	watched  []kube.Ref
 	finished statussync.Finished
+	repairs  repairs
 	cache    statussync.Cache
 
 	// looked has the resource version at which each object was last checked for drift.

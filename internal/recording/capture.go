@@ -70,6 +70,11 @@ func (c Capture) Run(ctx context.Context, w io.Writer) error {
 	return g.Wait()
 }
 
+// Outage returns the gap that follows a reconnect.
+func Outage(since time.Time) Line {
+	return Gap("the recorder had no connection since "+since.UTC().Format(time.RFC3339), time.Now())
+}
+
 // unshared leaves every $share group, in which the recorder would get events instead of a member.
 func unshared(topics transport.Topics) []string {
 	filters := []string{topics.SourceEvents, topics.AgentEvents, topics.SourceBroadcast, topics.AgentBroadcast}
@@ -115,7 +120,7 @@ func (t *tap) connected() {
 
 func (t *tap) closeGap() {
 	if !t.lostAt.IsZero() {
-		t.lines.Put(Gap("the recorder had no connection since "+t.lostAt.UTC().Format(time.RFC3339), time.Now()), 0)
+		t.lines.Put(Outage(t.lostAt), 0)
 		t.lostAt = time.Time{}
 	}
 }

@@ -8,11 +8,13 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 	"unicode/utf8"
 
 	"github.com/cloudevents/sdk-go/v2/event"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/spokewire/spokewire/pkg/bundle"
 	"github.com/spokewire/spokewire/pkg/codec"
@@ -34,6 +36,8 @@ const (
 	Diverged Verdict = "diverged"
 	// Malformed means that the event cannot be read, or its spec is not valid.
 	Malformed Verdict = "malformed"
+	// Ignored means that the spec deletes another source's bundle. It gets no answer.
+	Ignored Verdict = "ignored"
 )
 
 // Key identifies a bundle.
@@ -76,6 +80,8 @@ func Read(e event.Event) (codec.Message, error) {
 	const maxCauses = 5
 	bundle.Default(&spec.Work)
 	if errs := bundle.ValidateReceived(spec.Spec); len(errs) > 0 {
+		// Some come in the order of a map, and a resend or a replay must get the same words.
+		slices.SortStableFunc(errs, func(a, b *field.Error) int { return strings.Compare(a.Error(), b.Error()) })
 		return nil, fmt.Errorf("invalid bundle: %w", errs[:min(len(errs), maxCauses)].ToAggregate())
 	}
 	return spec, nil

@@ -18,7 +18,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/util/rand"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/spokewire/spokewire/internal/agent/inbox"
 	"github.com/spokewire/spokewire/internal/envelope"
@@ -60,6 +59,8 @@ type Config struct {
 	About  heartbeat.About
 	// OnAccepted is called with what is held once a new spec is durable.
 	OnAccepted func(context.Context, bundle.Spec)
+	// Observer may be nil.
+	Observer Observer
 	// Now is the wall clock, which may step. Timers do not go by it.
 	Now func() time.Time
 	// Jitter returns a number in [0, 1).
@@ -72,14 +73,14 @@ type Config struct {
 type Link struct {
 	Config
 	outbox       *outbox
-	specs        chan bundle.Spec
+	specs        chan arrival
 	specsSeen    *prometheus.CounterVec
 	statusesSent prometheus.Counter
 
 	// admitting keeps a change of an entry together with what the outbox is told of it.
 	admitting sync.Mutex
-	// heldIDs has the resource ID of every stored entry, of any source. admitting guards it.
-	heldIDs sets.Set[string]
+	// heldIDs has a stored entry, of any source, for every resource ID. admitting guards it.
+	heldIDs map[string]inbox.Key
 
 	mu       sync.Mutex
 	contacts contacts
@@ -97,9 +98,12 @@ func New(config Config) (*Link, error) {
 	if err != nil {
 		return nil, err
 	}
+	if config.Observer == nil {
+		config.Observer = unobserved{}
+	}
 	const runLength = 8
 	l := &Link{
-		Config: config, outbox: newOutbox(), specs: make(chan bundle.Spec, specQueueLength), heldIDs: sets.New[string](),
+		Config: config, outbox: newOutbox(), specs: make(chan arrival, specQueueLength), heldIDs: map[string]inbox.Key{},
 		session: heartbeat.Session{Run: rand.String(runLength)}, sequence: saved.Sequence, reserved: saved.Sequence,
 	}
 	l.contacts = newContacts(transport.AddressOf(l.Topics.AgentEvents).Source, saved.Hubs, l.About.Interval(), l.Jitter)
@@ -110,7 +114,7 @@ func New(config Config) (*Link, error) {
 		err = cmp.Or(err, l.outbox.restore(s))
 	}
 	entriesErr := l.Store.Entries(func(entry inbox.Entry) {
-		if l.heldIDs.Insert(entry.Spec.ID); entry.Lost {
+		if l.heldIDs[entry.Spec.ID] = inbox.KeyOf(entry.Spec.Header); entry.Lost {
 			err = cmp.Or(err, l.outbox.restore(lostStatus(entry)))
 		}
 	})
@@ -134,7 +138,11 @@ func (l *Link) Run(ctx context.Context) error {
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() error {
 		return l.Transport.Run(ctx, transport.Subscription{
-			Filters: filters, OnMessage: l.receive, Will: l.will, OnConnect: func() { l.contact((*contacts).connected) },
+			Filters: filters, OnMessage: l.receive, Will: l.will, OnDisconnect: l.Observer.Disconnected,
+			OnConnect: func() {
+				l.Observer.Connected()
+				l.contact((*contacts).connected)
+			},
 		})
 	})
 	g.Go(func() error { return l.admitSpecs(ctx) })
@@ -146,7 +154,11 @@ func (l *Link) Run(ctx context.Context) error {
 func (l *Link) Current(k inbox.Key) bundle.Status { return l.outbox.current(k) }
 
 // Offer sends a status if it says something new.
-func (l *Link) Offer(s bundle.Status) { l.outbox.offer(s) }
+func (l *Link) Offer(s bundle.Status) {
+	if l.outbox.offer(s) {
+		l.Observer.Reported(s)
+	}
+}
 
 // SetKubernetesVersion tells the hubs if the version is new.
 func (l *Link) SetKubernetesVersion(version string) {
@@ -184,7 +196,8 @@ func (l *Link) Recover(recorded []bundle.Header) error {
 	}
 	l.Logger.Warn("the state lacks bundles that are on the cluster; they keep running, and their sources are asked for them", "bundles", len(lost))
 	for _, entry := range lost {
-		l.heldIDs.Insert(entry.Spec.ID)
+		l.heldIDs[entry.Spec.ID] = inbox.KeyOf(entry.Spec.Header)
+		l.Observer.Recovered(entry.Spec.Header)
 		err = cmp.Or(err, l.outbox.restore(lostStatus(entry)))
 	}
 	for _, entry := range overtaken { // The older version may just have been reported as received.

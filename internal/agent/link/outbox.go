@@ -89,16 +89,17 @@ func (o *outbox) current(k inbox.Key) bundle.Status {
 }
 
 // offer sends a status if it says something new. Someone waits for what became of a version, so that is urgent.
-func (o *outbox) offer(s bundle.Status) {
+func (o *outbox) offer(s bundle.Status) (isNews bool) {
 	o.edit(func() {
 		k := inbox.KeyOf(s.Header)
 		before := o.newest[k]
 		o.newest[k], before.Sequence = s, 0
-		if o.replayed[k] || !equality.Semantic.DeepEqual(before, s) {
+		if isNews = !equality.Semantic.DeepEqual(before, s); isNews || o.replayed[k] {
 			o.pace(k, o.replayed[k] || s.IsDeleted() || s.Version != before.Version || evaluatedVersion(s) != evaluatedVersion(before))
 		}
 		delete(o.replayed, k)
 	})
+	return isNews
 }
 
 // evaluatedVersion lags behind the header's in an answer that only says that a version is received.

@@ -3,8 +3,8 @@ package link
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
+	"maps"
 	"time"
 
 	"github.com/spokewire/spokewire/internal/agent/inbox"
@@ -17,98 +17,61 @@ import (
 	"github.com/spokewire/spokewire/pkg/transport"
 )
 
-const (
-	// maxIDBytes keeps a bundle's key within what the state can store.
-	maxIDBytes = 1024
-	// maxFloor leaves room for sequence IDs above whatever a hub says it has.
-	maxFloor = 1 << 62
-)
+// maxFloor leaves room for sequence IDs above whatever a hub says it has.
+const maxFloor = 1 << 62
+
+// arrival is a valid spec, and the message that brought it.
+type arrival struct {
+	bundle.Spec
+	message transport.Message
+}
 
 func (l *Link) receive(ctx context.Context, m transport.Message) {
-	if err := l.dispatch(ctx, m); err != nil {
-		l.refuseMalformed(m, err)
-	}
-}
-
-func (l *Link) dispatch(ctx context.Context, m transport.Message) (err error) {
-	var message any
-	switch {
-	case m.Err != nil:
-		return m.Err
-	case heartbeat.Is(m.Event):
-		message, err = heartbeat.Decode(m.Event)
-	default:
-		message, err = inbox.Read(m.Event)
-	}
+	message, err := inbox.Receive(m, l.Cluster)
 	if err != nil {
-		return err
+		l.refuseMalformed(m, err)
+		return
 	}
-
-	fromHub := envelope.IsMarked(m.Event)
+	source, fromHub := m.Event.Source(), envelope.IsMarked(m.Event)
+	l.noteSender(source, fromHub)
 	switch message := message.(type) {
 	case codec.Spec:
-		if err = l.noteSender(m, message.Header); err == nil {
-			select {
-			case l.specs <- message.Spec:
-			case <-ctx.Done():
-			}
+		select {
+		case l.specs <- arrival{message.Spec, m}:
+		case <-ctx.Done():
 		}
 	case codec.StatusResync:
-		if err = l.noteSender(m, bundle.Header{Source: message.Source, Cluster: cmp.Or(message.Cluster, l.Cluster)}); err == nil {
-			if l.outbox.resync(message, fromHub); !fromHub {
-				l.contact(func(c *contacts, now time.Time) { c.prompted(message.Source, now) })
-			}
+		if l.outbox.resync(message, fromHub); !fromHub {
+			l.contact(func(c *contacts, now time.Time) { c.prompted(source, now) })
 		}
 	case heartbeat.Probe:
-		if err = l.noteSender(m, bundle.Header{Source: m.Event.Source(), Cluster: l.Cluster}); err == nil {
-			if message.Sequence < maxFloor && message.Sequence > l.floor.Load() {
-				l.floor.Store(message.Sequence)
-			}
-			l.contact(func(c *contacts, now time.Time) { c.probed(m.Event.Source(), message, now) })
+		if message.Sequence < maxFloor && message.Sequence > l.floor.Load() {
+			l.floor.Store(message.Sequence)
 		}
-	default:
-		err = errors.New("only an agent sends this type of event")
+		l.contact(func(c *contacts, now time.Time) { c.probed(source, message, now) })
 	}
-	return err
 }
 
-// noteSender checks an event's address, and learns from it what kind of source has sent it.
-func (l *Link) noteSender(m transport.Message, h bundle.Header) error {
-	if err := l.checkAddress(m.Topic, h); err != nil {
-		return err
-	}
+// noteSender learns from an event what kind of source has sent it.
+func (l *Link) noteSender(source string, isHub bool) {
 	var hubs []string
 	var changed bool
 	l.contact(func(c *contacts, now time.Time) {
-		if changed = c.heard(h.Source, envelope.IsMarked(m.Event), now); changed {
+		if changed = c.heard(source, isHub, now); changed {
 			hubs = c.hubNames()
 		}
 	})
 	if changed {
 		l.logUnsaved(l.Store.SaveHubs(hubs))
 	}
-	return nil
-}
-
-// checkAddress trusts the topic, which the broker guards, over what the event says of itself.
-func (l *Link) checkAddress(topic string, h bundle.Header) error {
-	switch {
-	case h.Cluster != l.Cluster:
-		return fmt.Errorf("the event is for cluster %.64q", h.Cluster)
-	case h.Source != transport.AddressOf(topic).Source:
-		return fmt.Errorf("the event names source %.64q, and its topic does not", h.Source)
-	case len(h.ID) > maxIDBytes:
-		return fmt.Errorf("the resource ID has more than %d bytes", maxIDBytes)
-	}
-	return nil
 }
 
 // refuseMalformed counts and logs an event, and tells its source if it names a bundle.
 func (l *Link) refuseMalformed(m transport.Message, cause error) {
+	l.Observer.Malformed(m)
 	l.specsSeen.WithLabelValues(string(inbox.Malformed)).Inc()
-	h, named := codec.Identify(m.Event)
-	h.Cluster = cmp.Or(h.Cluster, l.Cluster)
-	if !named || l.checkAddress(m.Topic, h) != nil {
+	h, named := inbox.Identify(m, l.Cluster)
+	if !named {
 		l.Logger.Warn("malformed event dropped", "topic", m.Topic, "error", cause)
 		return
 	}
@@ -121,7 +84,9 @@ func (l *Link) refuse(h bundle.Header, sent time.Time, cause error) {
 	if sent.IsZero() {
 		sent = l.Now()
 	}
-	l.outbox.refuse(bundle.Status{Header: heartbeat.AsRefused(h), Work: statussync.Refused(h.Version, cause, sent)})
+	refusal := bundle.Status{Header: heartbeat.AsRefused(h), Work: statussync.Refused(h.Version, cause, sent)}
+	l.Observer.Reported(refusal)
+	l.outbox.refuse(refusal)
 }
 
 // admitSpecs makes specs durable before anything acts on them or reports them.
@@ -132,23 +97,21 @@ func (l *Link) admitSpecs(ctx context.Context) error {
 	return nil
 }
 
-func (l *Link) admit(ctx context.Context, specs []bundle.Spec) {
+func (l *Link) admit(ctx context.Context, specs []arrival) {
 	l.admitting.Lock()
 	defer l.admitting.Unlock()
 	keys := make([]inbox.Key, len(specs))
 	for i, spec := range specs {
 		keys[i] = inbox.KeyOf(spec.Header)
 	}
-	entries, verdicts := make([]inbox.Entry, len(specs)), make([]inbox.Verdict, len(specs))
+	decisions, newIDs := make([]inbox.Decision, len(specs)), map[string]inbox.Key{}
 	err := l.Store.ChangeEntries(keys, func(i int, held *inbox.Entry) *inbox.Entry {
-		// A stock source answers a request to all sources with a delete for each bundle of the others.
-		if held == nil && specs[i].IsDelete() && specs[i].Name == "" && l.heldIDs.Has(specs[i].ID) {
+		id := specs[i].ID
+		if decisions[i] = inbox.Decide(held, specs[i].Spec, cmp.Or(l.heldIDs[id], newIDs[id]) != ""); decisions[i].Verdict != inbox.Accepted {
 			return nil
 		}
-		if entries[i], verdicts[i] = inbox.Admit(held, specs[i]); verdicts[i] != inbox.Accepted {
-			return nil
-		}
-		return &entries[i]
+		newIDs[id] = keys[i]
+		return &decisions[i].After
 	})
 	if err != nil {
 		l.Logger.Error("cannot store specs; they stay unacknowledged", "specs", len(specs), "error", err)
@@ -158,23 +121,22 @@ func (l *Link) admit(ctx context.Context, specs []bundle.Spec) {
 		l.contact((*contacts).askSoon)
 		return
 	}
+	maps.Copy(l.heldIDs, newIDs)
 
 	// An answer tells what is held now, which a later spec of this batch may have changed.
 	latest := make(map[inbox.Key]inbox.Entry, len(keys))
-	for i, k := range keys {
-		if verdicts[i] != "" {
-			latest[k] = entries[i]
-		}
+	for i, d := range decisions {
+		l.Observer.Decided(specs[i].message, d, l.heldIDs[d.Spec.ID])
+		latest[keys[i]] = d.After
 	}
-	for i, spec := range specs {
-		if verdicts[i] == "" {
+	for i, d := range decisions {
+		if d.Verdict == inbox.Ignored {
 			continue
 		}
-		l.Logger.Debug("spec received", "bundle", entries[i].Spec.NameOrID(), "version", spec.Version, "verdict", verdicts[i])
-		l.specsSeen.WithLabelValues(string(verdicts[i])).Inc()
-		if verdicts[i] == inbox.Accepted {
-			l.heldIDs.Insert(spec.ID)
-			l.OnAccepted(ctx, entries[i].Spec)
+		l.Logger.Debug("spec received", "bundle", d.After.Spec.NameOrID(), "version", d.Spec.Version, "verdict", d.Verdict)
+		l.specsSeen.WithLabelValues(string(d.Verdict)).Inc()
+		if d.Verdict == inbox.Accepted {
+			l.OnAccepted(ctx, d.After.Spec)
 		} else { // The source may have missed the first answer.
 			l.outbox.answer(latest[keys[i]])
 		}

@@ -1,0 +1,106 @@
+package agent
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/spokewire/spokewire/internal/resourcemeta"
+	"github.com/spokewire/spokewire/pkg/apply"
+	"github.com/spokewire/spokewire/pkg/bundle"
+)
+
+// A drift's description names this many fields and managers, each in this many characters.
+const (
+	maxNamed     = 3
+	maxNameRunes = 120
+)
+
+// repairs is the last repair of each object during one version. It is state, not history, so
+// that the hub learns of it after any outage.
+type repairs struct {
+	Version int32 `json:"version"`
+	// Committed tells apart the specs of a stock source, which need not raise the version.
+	Committed time.Time    `json:"committed,omitzero"`
+	Objects   []lastRepair `json:"objects"`
+}
+
+type lastRepair struct {
+	Object  workv1.ResourceIdentifier `json:"object"`
+	Count   int                       `json:"count"`
+	Time    time.Time                 `json:"time"`
+	Message string                    `json:"message"`
+}
+
+// during returns the repairs if they are of this spec, and otherwise none.
+func (r repairs) during(spec bundle.Spec) repairs {
+	if r.Version == spec.Version && r.Committed.Equal(spec.Time) && !spec.IsDelete() {
+		return r
+	}
+	return repairs{Version: spec.Version, Committed: spec.Time}
+}
+
+func (r repairs) indexOf(m workv1.ManifestResourceMeta) int {
+	return slices.IndexFunc(r.Objects, func(last lastRepair) bool { return last.Object == resourcemeta.Identify(m) })
+}
+
+// add only counts a repair of a contested object, so that a fight makes one status and not one a round.
+func (r *repairs) add(outcome apply.Outcome, isContested bool, now time.Time) {
+	i := r.indexOf(outcome.Meta)
+	if i < 0 {
+		i, r.Objects = len(r.Objects), append(r.Objects, lastRepair{Object: resourcemeta.Identify(outcome.Meta)})
+	}
+	last := &r.Objects[i]
+	if last.Count++; !isContested || last.Message == "" {
+		last.Time, last.Message = now.Truncate(time.Second), fmt.Sprintf("%s (repair %d)", describeDrift(*outcome.Drift), last.Count)
+	}
+}
+
+// show adds the conditions to a status. One that a rule has set under the same type stays.
+func (r repairs) show(status workv1.ManifestWorkStatus) {
+	for i, m := range status.ResourceStatus.Manifests {
+		if j := r.indexOf(m.ResourceMeta); j >= 0 && meta.FindStatusCondition(m.Conditions, bundle.ConditionRepaired) == nil {
+			status.ResourceStatus.Manifests[i].Conditions = append(m.Conditions, metav1.Condition{
+				Type: bundle.ConditionRepaired, Status: metav1.ConditionTrue, Reason: "DriftRepaired", Message: r.Objects[j].Message,
+				ObservedGeneration: int64(r.Version), LastTransitionTime: metav1.NewTime(r.Objects[j].Time),
+			})
+		}
+	}
+}
+
+func putRepairs(tx *stateTx, k key, r repairs) error {
+	if len(r.Objects) == 0 {
+		return tx.delete(repairsBucket, k)
+	}
+	return tx.put(repairsBucket, k, r)
+}
+
+func describeDrift(drift apply.Drift) string {
+	who := "something"
+	if len(drift.Managers) > 0 {
+		who = "manager " + nameSome("%.*q", drift.Managers)
+	}
+	switch {
+	case drift.Deleted:
+		return who + " deleted the object"
+	case len(drift.Fields) == 0:
+		return who + " replaced the object or removed its owner"
+	}
+	return who + " changed " + nameSome("%.*s", drift.Fields)
+}
+
+func nameSome(format string, names []string) string {
+	var named []string
+	for _, name := range names[:min(len(names), maxNamed)] {
+		named = append(named, fmt.Sprintf(format, maxNameRunes, name))
+	}
+	if more := len(names) - maxNamed; more > 0 {
+		return fmt.Sprintf("%s and %d more", strings.Join(named, ", "), more)
+	}
+	return strings.Join(named, ", ")
+}
