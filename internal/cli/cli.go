@@ -8,12 +8,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"golang.org/x/term"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 	"sigs.k8s.io/yaml"
@@ -24,7 +26,29 @@ import (
 // AddCommands adds the operator's commands, and the flag that they share, to the hub's root command.
 func AddCommands(root *cobra.Command) {
 	root.PersistentFlags().String(kubeconfigFlag, "", "the hub's admin.kubeconfig `file` (default: $KUBECONFIG)")
-	root.AddCommand(applyCommand(), getCommand(), deleteCommand(), resolveCommand(), clusterCommand(), backupCommand())
+	root.AddCommand(applyCommand(), getCommand(), deleteCommand(), resolveCommand(), clusterCommand(), backupCommand(), recordCommand(), replayCommand())
+	root.AddCommand(historyCommand(), diffCommand(), rollbackCommand(), explainCommand())
+}
+
+// group returns a command that only holds others.
+func group(name, short, example string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: name, Short: short, Example: example,
+		// Without these, a misspelt subcommand would print the help and succeed.
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(commands...)
+	return cmd
+}
+
+func registerShowSecrets(flags *pflag.FlagSet, show *bool) {
+	flags.BoolVar(show, "show-secrets", false, "show the values of Secrets")
+}
+
+func isTerminal(w io.Writer) bool {
+	file, isFile := w.(*os.File)
+	return isFile && term.IsTerminal(int(file.Fd()))
 }
 
 // withClient makes a command's RunE from a function that needs the hub.
@@ -85,4 +109,8 @@ func printTable(w io.Writer, rows [][]string) error {
 	return err
 }
 
-func age(created metav1.Time) string { return duration.HumanDuration(time.Since(created.Time)) }
+func age(created metav1.Time) string { return ageAt(time.Now(), created) }
+
+func ageAt(now time.Time, created metav1.Time) string {
+	return duration.HumanDuration(now.Sub(created.Time))
+}
