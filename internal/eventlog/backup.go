@@ -49,14 +49,22 @@ func (l *Log) vacuumInto(ctx context.Context, path string) error {
 	return errors.Join(err, db.Close())
 }
 
+// CheckStructure reads every page of the database.
+func (l *Log) CheckStructure(ctx context.Context) error {
+	var verdict string
+	if err := l.readers.QueryRowContext(ctx, `PRAGMA integrity_check(1)`).Scan(&verdict); err != nil {
+		return fmt.Errorf("check the event log: %w", err)
+	} else if verdict != "ok" {
+		return fmt.Errorf("the log is damaged: %s", verdict)
+	}
+	return nil
+}
+
 // Verify checks the database's structure and every event's checksum, and returns the last sequence number.
 func (l *Log) Verify(ctx context.Context) (head int64, err error) {
 	const eventsPerRead = 256
-	var verdict string
-	if err := l.readers.QueryRowContext(ctx, `PRAGMA integrity_check(1)`).Scan(&verdict); err != nil {
-		return 0, fmt.Errorf("check the event log: %w", err)
-	} else if verdict != "ok" {
-		return 0, fmt.Errorf("the log is damaged: %s", verdict)
+	if err := l.CheckStructure(ctx); err != nil {
+		return 0, err
 	}
 	err = l.View(ctx, func(r Reader) error {
 		var last int64

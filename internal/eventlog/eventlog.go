@@ -2,8 +2,8 @@
 // that they refer to, and keyed tables for projections, all in one transaction.
 //
 // Sequence numbers rise by one, except at a restore, in commit order, and are never
-// issued twice. A reader that has seen number N has missed nothing below it. No SQL
-// lives outside this package.
+// issued twice. A reader that has seen number N has missed nothing below it but what
+// was removed. No SQL lives outside this package.
 package eventlog
 
 import (

@@ -151,10 +151,10 @@ func TestAnOlderFormatRisesOnlyWithAWrite(t *testing.T) {
 	_, err := open(t, path).writer.ExecContext(t.Context(), `UPDATE format SET version = 1`)
 	require.NoError(t, err)
 	log := open(t, path)
-	for want, write := range []func(Tx) error{func(Tx) error { return nil }, func(tx Tx) error { return tx.Put("table", "key", []byte("1")) }} {
+	for i, write := range []func(Tx) error{func(Tx) error { return nil }, func(tx Tx) error { return tx.Put("table", "key", []byte("1")) }} {
 		require.NoError(t, log.Update(t.Context(), write))
 		var version int
 		require.NoError(t, log.readers.QueryRowContext(t.Context(), `SELECT version FROM format`).Scan(&version))
-		assert.Equal(t, want+1, version)
+		assert.Equal(t, []int{1, formatVersion}[i], version)
 	}
 }

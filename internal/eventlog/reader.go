@@ -7,25 +7,43 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"time"
 )
 
-const eventColumns = `seq, stream, version, type, time, actor, data, checksum`
+const (
+	eventColumns = `seq, stream, version, type, time, actor, data, checksum`
+	afterAnyRune = "\U0010FFFF"
+)
+
+// DamageError means that an event is not as it was written.
+type DamageError struct{ Seq int64 }
+
+func (e DamageError) Error() string {
+	return fmt.Sprintf("event %d fails its checksum: the log is damaged; restore it from a backup", e.Seq)
+}
 
 // Reader reads one snapshot. It is valid only inside the call that supplied it.
 type Reader interface {
 	// Head returns the last sequence number that was committed, or 0.
 	Head() (int64, error)
-	// Events returns up to limit events that follow a sequence number, in order.
+	// Events returns up to limit events that follow a sequence number, in order. With a
+	// [DamageError] it returns those before the damaged one.
 	Events(after int64, limit int) ([]Event, error)
 	// Latest returns a stream's last event of each type up to a sequence number, in
 	// order. Its cost does not grow with the stream.
 	Latest(stream string, types []string, upTo int64) ([]Event, error)
+	// Select yields events until the first error. Its cost follows the number of streams and of events taken.
+	Select(Selection) iter.Seq2[Event, error]
+	// Streams returns the names with a prefix, in order.
+	Streams(prefix string) ([]string, error)
 	// Blob returns the blob with a hash.
 	Blob(hash string) (Blob, error)
 	// Get returns the value of a key in a projection table.
 	Get(table, key string) ([]byte, error)
+	// Keys returns every key of a projection table.
+	Keys(table string) ([]string, error)
 	// Scan returns the rows of a projection table whose keys have a prefix, in key order.
 	Scan(table, prefix string) ([]Row, error)
 }
@@ -75,8 +93,11 @@ func (r *sqlReader) Get(table, key string) (value []byte, err error) {
 	return value, err
 }
 
+func (r *sqlReader) Keys(table string) ([]string, error) {
+	return collect(r, scanOne[string], `SELECT key FROM projections WHERE name = $1`, table)
+}
+
 func (r *sqlReader) Scan(table, prefix string) ([]Row, error) {
-	const afterAnyRune = "\U0010FFFF"
 	scan := func(rows *sql.Rows) (row Row, err error) {
 		err = rows.Scan(&row.Key, &row.Value)
 		return row, err
@@ -103,7 +124,7 @@ func collect[T any](r *sqlReader, scan func(*sql.Rows) (T, error), query string,
 	for rows.Next() {
 		item, err := scan(rows)
 		if err != nil {
-			return nil, err
+			return items, err
 		}
 		items = append(items, item)
 	}
@@ -121,7 +142,7 @@ func scanEvent(rows *sql.Rows) (Event, error) {
 	}
 	e.Time = time.Unix(0, nanos).UTC()
 	if !bytes.Equal(checksum, e.checksum()) {
-		return Event{}, fmt.Errorf("event %d fails its checksum: the log is damaged; restore it from a backup", e.Seq)
+		return Event{}, DamageError{e.Seq}
 	}
 	return e, nil
 }

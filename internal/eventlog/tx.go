@@ -10,6 +10,8 @@ type Tx interface {
 	Reader
 	// Append adds an event and returns it with its sequence number.
 	Append(Event) (Event, error)
+	// Remove takes an event out of the log. Its number is not issued again.
+	Remove(seq int64) error
 	// PutBlob stores a blob, unless one with its hash exists.
 	PutBlob(Blob) error
 	// Put sets a key in a projection table.
@@ -58,6 +60,8 @@ func (t *sqlTx) Append(e Event) (Event, error) {
 	t.head = e.Seq
 	return e, nil
 }
+
+func (t *sqlTx) Remove(seq int64) error { return t.exec(`DELETE FROM events WHERE seq = $1`, seq) }
 
 func (t *sqlTx) PutBlob(b Blob) error {
 	return t.exec(`INSERT INTO blobs (hash, encoding, key_id, data) VALUES ($1, $2, $3, $4) ON CONFLICT (hash) DO NOTHING`,

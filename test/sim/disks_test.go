@@ -3,6 +3,7 @@ package sim
 import (
 	"context"
 	"errors"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -27,6 +28,8 @@ type hubDisk struct {
 type tableKey struct{ table, key string }
 
 type logContent struct {
+	// The simulation neither compacts nor reads timelines, and would panic here if it did.
+	eventlog.Tx
 	events []eventlog.Event
 	blobs  map[string]eventlog.Blob
 	rows   map[tableKey][]byte
@@ -90,6 +93,20 @@ func (c *logContent) Latest(stream string, types []string, upTo int64) (latest [
 		}
 	}
 	return latest, nil
+}
+
+func (c *logContent) Select(s eventlog.Selection) iter.Seq2[eventlog.Event, error] {
+	return func(yield func(eventlog.Event, error) bool) {
+		events := slices.All(c.events)
+		if s.NewestFirst {
+			events = slices.Backward(c.events)
+		}
+		for _, e := range events {
+			if e.Seq > s.After && e.Seq <= s.UpTo && slices.Contains(s.Streams, e.Stream) && slices.Contains(s.Types, e.Type) && !yield(e, nil) {
+				return
+			}
+		}
+	}
 }
 
 func (c *logContent) Blob(hash string) (eventlog.Blob, error) {

@@ -50,6 +50,8 @@ const (
 	BundleClusterOffline = "ClusterOffline"
 	// BundleDiverged is there, and True, while the agent holds something that this hub did not send.
 	BundleDiverged = "Diverged"
+	// BundleStatusCompacted is the only one of a past bundle whose status is no longer kept.
+	BundleStatusCompacted = "StatusCompacted"
 )
 
 // ReasonWithdrawn is the reason of Available and Healthy while the cluster is offline. It is also a kstatus status.

@@ -72,11 +72,12 @@ func (s *server) watchStart(ctx context.Context, r resource, options metav1.List
 	if err != nil {
 		return nil, 0, err
 	}
-	switch issued, err := s.Store.Issued(ctx, from); {
-	case err != nil:
-		return nil, 0, err
-	case from > 0 && !issued:
-		return nil, 0, apierrors.NewResourceExpired(fmt.Sprintf("this hub has not issued resourceVersion %d; list again", from))
+	if from > 0 {
+		if err := s.Store.CheckResumable(ctx, from); err != nil {
+			return nil, 0, err
+		}
+	}
+	switch {
 	case ptr.Deref(options.SendInitialEvents, from == 0):
 	case from == 0:
 		return nil, head, nil

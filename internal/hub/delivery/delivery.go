@@ -18,6 +18,7 @@ import (
 
 	"github.com/spokewire/spokewire/internal/hub/downlink"
 	"github.com/spokewire/spokewire/internal/hub/store"
+	"github.com/spokewire/spokewire/pkg/bundle"
 	"github.com/spokewire/spokewire/pkg/transport"
 )
 
@@ -27,6 +28,8 @@ type Config struct {
 	Downlink downlink.Downlink
 	// LinkOf says what is known of a cluster's agent. One that is offline is sent nothing until Restart.
 	LinkOf func(cluster string) store.Link
+	// OnSend is called before a publish, so that the log has it before its answer. Times includes those for which it was not called.
+	OnSend func(ctx context.Context, spec bundle.Header, times int)
 	// OnRepeat is called when a spec is sent again to an agent that may not answer that, as OCM's does not.
 	OnRepeat func(cluster, id string)
 	// Probe asks an agent with heartbeats for one, which leads to Echoed.

@@ -3,6 +3,8 @@ package delivery
 import (
 	"container/heap"
 	"time"
+
+	"github.com/spokewire/spokewire/internal/hub/store"
 )
 
 const (
@@ -42,6 +44,8 @@ type entry struct {
 	backoff time.Duration
 	// sends counts those of this version.
 	sends int
+	// streak counts those since the link last came back, and unlogged those that the log lacks.
+	streak, unlogged int
 	// silent means that nothing was heard of the bundle since it was last sent, at any version.
 	silent bool
 	// resendBy bounds how far the resend is put off.
@@ -103,7 +107,7 @@ func (s *schedule) restart(now time.Time) {
 	clear(s.window)
 	s.probing = probing{}
 	for _, e := range s.byTime { // Equal keys keep the heap valid.
-		e.sendAt, e.backoff, e.silent = now, firstRetry, false
+		e.sendAt, e.backoff, e.silent, e.streak = now, firstRetry, false, 0
 	}
 }
 
@@ -144,6 +148,18 @@ func (s *schedule) sent(name string, version int32, size int, now time.Time, jit
 	heap.Fix(&s.byTime, e.index)
 	e.sends, e.silent, e.parked, e.resendBy = e.sends+1, true, false, e.sendAt.Add(maxHold)
 	return e.sends > 1
+}
+
+// toLog counts a publish, and returns how many to add to the log now: each at first, and then at every power of two.
+func (s *schedule) toLog(name string, version int32) (times int) {
+	e := s.entries[name]
+	if e == nil || e.version != version {
+		return 0
+	}
+	if e.streak, e.unlogged = e.streak+1, e.unlogged+1; e.streak <= store.CountedSends || e.streak&(e.streak-1) == 0 {
+		times, e.unlogged = e.unlogged, 0
+	}
+	return times
 }
 
 // inWindow frees the slots whose time is up, and sums the rest.

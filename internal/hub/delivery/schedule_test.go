@@ -127,3 +127,17 @@ func TestTheWindowBoundsWhatIsOnItsWayAndStarvesNothing(t *testing.T) {
 	}
 	assert.Len(t, seen, bundles)
 }
+
+func TestASilentClusterCostsEverFewerEvents(t *testing.T) {
+	s := newSchedule()
+	s.want("shop", 1, time.Time{})
+	var logged []int
+	for range 100 {
+		if times := s.toLog("shop", 1); times > 0 {
+			logged = append(logged, times)
+		}
+	}
+	assert.Equal(t, []int{1, 1, 1, 1, 1, 1, 1, 1, 8, 16, 32}, logged)
+	s.restart(time.Time{})
+	assert.Equal(t, 37, s.toLog("shop", 1), "the first after a reconnect is logged, with those that were not")
+}

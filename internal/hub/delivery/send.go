@@ -50,7 +50,7 @@ func (d *Delivery) sendNext(ctx context.Context, cluster string) error {
 	repeat := s.sent(name, version, size, time.Now(), d.Jitter())
 	d.mu.Unlock()
 	if err == nil && spec != nil {
-		err = d.send(ctx, *spec, size, link, repeat)
+		err = d.send(ctx, s, *spec, size, link, repeat)
 		d.mu.Lock()
 		s.left(name, time.Now())
 		d.mu.Unlock()
@@ -76,10 +76,16 @@ func (d *Delivery) dueSpec(ctx context.Context, cluster, name string) (_ *codec.
 	return &codec.Spec{Spec: *spec}, size, nil
 }
 
-func (d *Delivery) send(ctx context.Context, spec codec.Spec, size int, link store.Link, repeat bool) error {
+func (d *Delivery) send(ctx context.Context, s *schedule, spec codec.Spec, size int, link store.Link, repeat bool) error {
 	if spec.IsDelete() && !link.HasHeartbeat() && d.HoldsDelete(spec.Cluster, spec.ID) {
 		d.OnRepeat(spec.Cluster, spec.ID)
 		return nil
+	}
+	d.mu.Lock()
+	times := s.toLog(spec.Name, spec.Version)
+	d.mu.Unlock()
+	if times > 0 {
+		d.OnSend(ctx, spec.Header, times)
 	}
 	err := d.Downlink.Send(ctx, spec.Cluster, spec)
 	d.specsSent.WithLabelValues(result(err)).Inc()

@@ -59,13 +59,13 @@ func New(ctx context.Context, config Config) (*Exchange, error) {
 	x := &Exchange{Config: config, Presence: tracker, connected: make(chan struct{}, 1)}
 	down := downlink.Downlink{Transport: x.Transport, Topics: x.Topics, Source: x.Store.Source()}
 	x.resync = resync.New(resync.Config{Store: x.Store, Downlink: down, Presence: tracker, Logger: x.Logger, Metrics: x.Metrics})
+	x.ingest = ingest.New(ingest.Config{Store: x.Store, OnEvent: x.react, Logger: x.Logger, Metrics: x.Metrics})
 	x.delivery = delivery.New(delivery.Config{
-		Store: x.Store, Downlink: down, LinkOf: tracker.LinkOf, HoldsDelete: x.resync.HoldsDelete,
+		Store: x.Store, Downlink: down, LinkOf: tracker.LinkOf, HoldsDelete: x.resync.HoldsDelete, OnSend: x.ingest.Sent,
 		Probe:    func(cluster string) { x.resync.Probe(cluster, true) },
 		OnRepeat: func(cluster, id string) { x.resync.Ask(cluster, id) },
 		Jitter:   x.Jitter, Logger: x.Logger, Metrics: x.Metrics,
 	})
-	x.ingest = ingest.New(ingest.Config{Store: x.Store, OnEvent: x.react, Logger: x.Logger, Metrics: x.Metrics})
 	x.Store.OnClusterCreated(x.resync.Greet) // On an external broker, its agent may have been there for long.
 	return x, nil
 }

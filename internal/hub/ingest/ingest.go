@@ -17,6 +17,7 @@ import (
 	"github.com/spokewire/spokewire/internal/envelope"
 	"github.com/spokewire/spokewire/internal/heartbeat"
 	"github.com/spokewire/spokewire/internal/hub/store"
+	"github.com/spokewire/spokewire/pkg/bundle"
 	"github.com/spokewire/spokewire/pkg/codec"
 	"github.com/spokewire/spokewire/pkg/transport"
 )
@@ -85,8 +86,24 @@ func (in *Ingest) Receive(ctx context.Context, m transport.Message) {
 		in.Logger.Warn("malformed event dropped", "topic", m.Topic, "error", err)
 		return
 	}
+	in.enqueue(ctx, Event{Cluster: cluster, Ours: envelope.IsMarked(m.Event), Message: message})
+}
+
+// sent is the hub's own note of an attempt to deliver a version.
+type sent struct {
+	name    string
+	version int32
+	times   int
+}
+
+// Sent queues such a note. It shares the queue with the answers, so the log has them in order and in few commits.
+func (in *Ingest) Sent(ctx context.Context, spec bundle.Header, times int) {
+	in.enqueue(ctx, Event{Cluster: spec.Cluster, Message: sent{spec.Name, spec.Version, times}})
+}
+
+func (in *Ingest) enqueue(ctx context.Context, e Event) {
 	select {
-	case in.queue <- Event{Cluster: cluster, Ours: envelope.IsMarked(m.Event), Message: message}:
+	case in.queue <- e:
 	case <-ctx.Done():
 	}
 }
@@ -139,7 +156,9 @@ func (in *Ingest) Run(ctx context.Context) error {
 			in.Logger.Error("cannot store events from agents", "events", len(events), "error", err)
 		}
 		for i, e := range events {
-			if err == nil {
+			if _, isNote := e.Message.(sent); isNote {
+				continue
+			} else if err == nil {
 				in.log(e, verdicts[i])
 			}
 			in.OnEvent(ctx, e) // Even with a full disk, the hub knows who is there.

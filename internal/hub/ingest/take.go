@@ -13,6 +13,9 @@ func (in *Ingest) take(tx *store.Tx, e *Event) (verdict, error) {
 	switch message := e.Message.(type) {
 	case codec.Status:
 		return in.takeStatus(tx, e, message)
+	case sent:
+		tx.As("hub")
+		return "", tx.RecordSent(e.Cluster, message.name, message.version, message.times)
 	case codec.SpecResync:
 		return resync, takeHeldVersions(tx, e, message)
 	}

@@ -46,7 +46,9 @@ func (s *Store) dueSince(ctx context.Context, after int64) (due []Due, next int6
 		for _, e := range events {
 			next = e.Seq
 			key, isBundle := strings.CutPrefix(e.Stream, bundleStream)
-			if !isBundle || e.Type == bundleReported {
+			if e.Type == HubRebuilt {
+				return nil, errRebuilt
+			} else if !isBundle || e.Type == BundleReported || e.Type == BundleSent {
 				continue
 			}
 			row, err := load[Due](v, dueTable, key)
@@ -136,22 +138,35 @@ func (v view) BundleByID(cluster, id string) (*Bundle, error) {
 // As names the actor of the events that follow.
 func (t *Tx) As(actor string) { t.actor = actor }
 
+// RecordSent adds attempts to deliver a version, unless that has ceased to be due.
+func (t *Tx) RecordSent(cluster, name string, version int32, times int) error {
+	b, err := t.bundle(cluster, name)
+	if err != nil || b.dueRow().Version != version {
+		return err
+	}
+	sent := Sending{Version: version, Times: times, First: t.now, Last: t.now}
+	if b.Sent.Version == version {
+		sent.Times, sent.First = b.Sent.Times+times, b.Sent.First
+	}
+	return t.changeBundle(b, BundleSent, sent)
+}
+
 // RecordReceived records that the agent holds a version, which ends its delivery.
 func (t *Tx) RecordReceived(b *Bundle, version int32) error {
-	return t.changeBundle(b, bundleReceived, receipt{version})
+	return t.changeBundle(b, BundleReceived, receipt{version})
 }
 
 // RecordMissing records that the agent has lost the current version, which starts its delivery again.
 func (t *Tx) RecordMissing(b *Bundle) error {
-	return t.changeBundle(b, bundleLost, receipt{b.Current.Version})
+	return t.changeBundle(b, BundleLost, receipt{b.Current.Version})
 }
 
 // RecordStatus records a new status.
-func (t *Tx) RecordStatus(b *Bundle, r Report) error { return t.changeBundle(b, bundleReported, r) }
+func (t *Tx) RecordStatus(b *Bundle, r Report) error { return t.changeBundle(b, BundleReported, r) }
 
 // RecordDeleted records the status that ends a delete, which leaves a tombstone.
 func (t *Tx) RecordDeleted(b *Bundle, r Report) error {
-	if err := t.changeBundle(b, bundleDeleted, r); err != nil {
+	if err := t.changeBundle(b, BundleDeleted, r); err != nil {
 		return err
 	}
 	return t.finishRemoval(b.Cluster)
@@ -173,7 +188,7 @@ func (t *Tx) RecordLingering(b *Bundle, held int32) error {
 			l.Earlier = []Revision{last}
 		}
 	}
-	return t.changeBundle(b, bundleLingering, l)
+	return t.changeBundle(b, BundleLingering, l)
 }
 
 // RecordObstacle records why a version that is due does not arrive, unless that is known.
@@ -183,6 +198,6 @@ func (s *Store) RecordObstacle(ctx context.Context, r Request, cluster, name str
 		if err != nil || b.dueRow().Version != version || (b.Obstacle.Version == version && b.Obstacle.Current == b.Current.Version) {
 			return err
 		}
-		return tx.changeBundle(b, bundleUndeliverable, Obstacle{version, b.Current.Version, message})
+		return tx.changeBundle(b, BundleUndeliverable, Obstacle{version, b.Current.Version, message})
 	})
 }

@@ -17,6 +17,7 @@ import (
 
 const (
 	plainEncoding         = "identity"
+	restoreAdvice         = ": the log is damaged; restore it from a backup"
 	lastAppliedAnnotation = "kubectl.kubernetes.io/last-applied-configuration"
 )
 
@@ -35,6 +36,9 @@ func (k hashKey) id() string { return k.sum("key id", nil)[:16] }
 func (k hashKey) blob(data []byte) eventlog.Blob {
 	return eventlog.Blob{Hash: k.sum("blob", data), Encoding: plainEncoding, Data: data}
 }
+
+// RedactionKey keeps the tokens of Secret values the same from one answer of this hub to the next.
+func (s *Store) RedactionKey() []byte { return []byte(s.key.sum("redaction", nil)) }
 
 // digest covers what a revision tells the agent, but not its number or time.
 func (k hashKey) digest(r Revision) (string, error) {
@@ -100,7 +104,7 @@ func (v view) blob(hash string) ([]byte, error) {
 		return nil, fmt.Errorf("blob %s has the unknown encoding %q; upgrade the hub", hash, blob.Encoding)
 	}
 	if v.key.blob(blob.Data).Hash != hash {
-		return nil, fmt.Errorf("blob %s fails its hash: the log is damaged; restore it from a backup", hash)
+		return nil, fmt.Errorf("blob %s fails its hash%s", hash, restoreAdvice)
 	}
 	return blob.Data, nil
 }

@@ -47,6 +47,10 @@ func (s *Store) newDraft(want *workv1.ManifestWork) (draft, error) {
 	return draft{m, revision, append(blobs, metadataBlobs...)}, err
 }
 
+func (r Revision) sameSpec(other Revision) bool {
+	return slices.Equal(r.Manifests, other.Manifests) && equality.Semantic.DeepEqual(r.Options, other.Options)
+}
+
 // GetBundle returns a bundle.
 func (s *Store) GetBundle(ctx context.Context, cluster, name string) (*workv1.ManifestWork, error) {
 	return read(ctx, s, func(v view) (*workv1.ManifestWork, error) {
@@ -65,7 +69,7 @@ func (s *Store) CreateBundle(ctx context.Context, r Request, want *workv1.Manife
 		return nil, err
 	}
 	return write(ctx, s, r, func(tx *Tx) (*workv1.ManifestWork, error) {
-		if err := tx.requireCluster(want); err != nil {
+		if err := tx.requireCluster(want.Namespace, want.Name); err != nil {
 			return nil, err
 		}
 		b, err := tx.bundle(want.Namespace, want.Name)
@@ -83,7 +87,7 @@ func (s *Store) CreateBundle(ctx context.Context, r Request, want *workv1.Manife
 		if err := tx.putBlobs(d.blobs); err != nil {
 			return nil, err
 		}
-		if err := tx.revise(b, bundleCreated, edit, d.revision); err != nil {
+		if err := tx.revise(b, BundleCreated, edit, d.revision); err != nil {
 			return nil, err
 		}
 		return tx.renderBundle(b)
@@ -103,10 +107,10 @@ func (s *Store) UpdateBundle(ctx context.Context, r Request, want *workv1.Manife
 			return nil, err
 		}
 		edit := bundleEdit{objectEdit: objectEdit{Metadata: d.metadata}, Revision: b.Current}
-		sameSpec := slices.Equal(d.revision.Manifests, b.Current.Manifests) && equality.Semantic.DeepEqual(d.revision.Options, b.Current.Options)
+		sameSpec := d.revision.sameSpec(b.Current)
 		switch {
 		case b.Current.Delete && b.Diverged != nil: // The cluster is past that delete, and this is the way to keep the bundle.
-			if err := tx.requireCluster(want); err != nil {
+			if err := tx.requireCluster(want.Namespace, want.Name); err != nil {
 				return nil, err
 			}
 			sameSpec = false
@@ -119,9 +123,9 @@ func (s *Store) UpdateBundle(ctx context.Context, r Request, want *workv1.Manife
 			return nil, err
 		}
 		if sameSpec {
-			err = tx.changeBundle(b, bundleUpdated, edit)
+			err = tx.changeBundle(b, BundleUpdated, edit)
 		} else {
-			err = tx.revise(b, bundleUpdated, edit, d.revision)
+			err = tx.revise(b, BundleUpdated, edit, d.revision)
 		}
 		if err != nil {
 			return nil, err
@@ -151,7 +155,7 @@ func (t *Tx) startDelete(b *Bundle) error {
 	}
 	next := b.Current
 	next.Delete, next.Labels = true, b.Metadata.Labels
-	return t.revise(b, bundleDeleting, bundleEdit{objectEdit: objectEdit{Metadata: b.Metadata}}, next)
+	return t.revise(b, BundleDeleting, bundleEdit{objectEdit: objectEdit{Metadata: b.Metadata}}, next)
 }
 
 // revise makes next the bundle's next version. Its blobs must be stored. If the bundle has
@@ -199,16 +203,16 @@ func (t *Tx) mustKeep(b *Bundle, next Revision) (bool, error) {
 }
 
 // requireCluster fails unless the bundle's cluster takes new bundles.
-func (t *Tx) requireCluster(work *workv1.ManifestWork) error {
-	c, err := t.cluster(work.Namespace)
+func (t *Tx) requireCluster(cluster, name string) error {
+	c, err := t.cluster(cluster)
 	switch {
 	case err != nil:
 		return err
 	case !c.Exists:
-		return invalidObject(v1alpha1.BundleKind, work.Name, field.ErrorList{field.Invalid(field.NewPath("metadata", "namespace"), work.Namespace,
-			fmt.Sprintf("unknown cluster; check the name, or register it with \"hub cluster add %s\"", work.Namespace))})
+		return invalidObject(v1alpha1.BundleKind, name, field.ErrorList{field.Invalid(field.NewPath("metadata", "namespace"), cluster,
+			fmt.Sprintf("unknown cluster; check the name, or register it with \"hub cluster add %s\"", cluster))})
 	case c.Removal != "":
-		return apierrors.NewConflict(bundleResource, work.Name, fmt.Errorf("cluster %s is being removed", c.Name))
+		return apierrors.NewConflict(bundleResource, name, fmt.Errorf("cluster %s is being removed", c.Name))
 	}
 	return nil
 }
@@ -227,7 +231,7 @@ func (t *Tx) changeBundle(b *Bundle, eventType string, payload any) error {
 	if err := t.updateSummary(b.Cluster, summary, b.summary()); err != nil {
 		return err
 	}
-	if eventType == bundleCreated || eventType == bundleFound {
+	if givesID(eventType) {
 		if err := t.save(bundleIDsTable, bundleKey(b.Cluster, b.ID), b.Name); err != nil {
 			return err
 		}

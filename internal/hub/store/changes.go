@@ -2,9 +2,11 @@ package store
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 
@@ -25,6 +27,9 @@ func (s *Store) Changes(ctx context.Context, q Query, after int64) (changes []Ch
 	const changesPerRead = 16
 	next = after
 	changes, err = read(ctx, s, func(v view) (changes []Change, _ error) {
+		if err := v.checkRetained(after); err != nil {
+			return nil, err
+		}
 		events, err := v.reader.Events(after, eventsPerRead)
 		for i := 0; err == nil && i < len(events) && len(changes) < changesPerRead; i++ {
 			var more []Change
@@ -38,6 +43,29 @@ func (s *Store) Changes(ctx context.Context, q Query, after int64) (changes []Ch
 		return changes, err
 	})
 	return changes, next, err
+}
+
+// CheckResumable fails with 410 unless a watch can go on from a sequence number.
+func (s *Store) CheckResumable(ctx context.Context, seq int64) error {
+	_, err := read(ctx, s, func(v view) (struct{}, error) {
+		if err := v.checkRetained(seq); err != nil {
+			return struct{}{}, err
+		}
+		_, issued, err := v.event(seq)
+		if err == nil && !issued {
+			err = apierrors.NewResourceExpired(fmt.Sprintf("this hub has not issued resourceVersion %d; list again", seq))
+		}
+		return struct{}{}, err
+	})
+	return err
+}
+
+func (v view) checkRetained(seq int64) error {
+	c, err := v.compaction()
+	if err == nil && seq < c.Horizon {
+		err = apierrors.NewResourceExpired(fmt.Sprintf("resourceVersion %d is too old: the statuses before %d are no longer kept; list again", seq, c.Horizon))
+	}
+	return err
 }
 
 // SharedChanges returns the changes of one event if it changed several objects. They share
@@ -94,7 +122,7 @@ func (v view) change(q Query, e eventlog.Event) ([]Change, error) {
 // offlineChanges returns a cluster's bundles if the event took it offline or back.
 func (v view) offlineChanges(q Query, e eventlog.Event) (changes []Change, _ error) {
 	name := strings.TrimPrefix(e.Stream, clusterStream)
-	if q.Kind.table != bundlesTable || (e.Type != clusterConnected && e.Type != clusterDisconnected) || (q.Namespace != "" && q.Namespace != name) {
+	if q.Kind.table != bundlesTable || (e.Type != ClusterConnected && e.Type != ClusterDisconnected) || (q.Namespace != "" && q.Namespace != name) {
 		return nil, nil
 	}
 	c, err := v.clusterAsOf(name, e.Seq)
@@ -102,47 +130,9 @@ func (v view) offlineChanges(q Query, e eventlog.Event) (changes []Change, _ err
 		return nil, err
 	}
 	q.Namespace = name
-	rows, err := v.reader.Scan(bundlesTable, q.prefix())
-	if err != nil {
-		return nil, err
+	objects, err := v.list(q, e.Seq)
+	for _, o := range objects {
+		changes = append(changes, Change{watch.Modified, o})
 	}
-	for _, row := range rows {
-		if !q.selectsKey(row.Key) {
-			continue
-		}
-		p := Bundles.empty(row.Key)
-		if err = decodeRow(bundlesTable, row, p); err == nil && p.base().Seq > e.Seq {
-			p, err = v.asOf(Bundles, row.Key, e.Seq)
-		}
-		if err != nil {
-			return nil, err
-		}
-		if q.selects(p) {
-			rendered, err := p.render(v, e.Seq)
-			if err != nil {
-				return nil, err
-			}
-			changes = append(changes, Change{watch.Modified, rendered})
-		}
-	}
-	return changes, nil
-}
-
-// asOf returns what the API shows of an object at a sequence number. It says nothing of delivery.
-func (v view) asOf(kind Kind, key string, seq int64) (projection, error) {
-	events, err := v.reader.Latest(kind.stream+key, kind.shown, seq)
-	p := kind.empty(key)
-	for i := 0; err == nil && i < len(events); i++ {
-		err = p.fold(events[i])
-	}
-	return p, err
-}
-
-func (v view) clusterAsOf(name string, seq int64) (*cluster, error) {
-	c, err := v.cluster(name)
-	if err != nil || c.Seq <= seq {
-		return c, err
-	}
-	p, err := v.asOf(Clusters, name, seq)
-	return p.(*cluster), err
+	return changes, err
 }

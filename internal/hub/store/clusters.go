@@ -47,7 +47,7 @@ func (s *Store) CreateCluster(ctx context.Context, r Request, want *v1alpha1.Clu
 		if err := tx.putBlobs(blobs); err != nil {
 			return nil, err
 		}
-		if err := tx.changeCluster(c, clusterCreated, objectEdit{UID: uuid.NewUUID(), Metadata: m}); err != nil {
+		if err := tx.changeCluster(c, ClusterCreated, objectEdit{UID: uuid.NewUUID(), Metadata: m}); err != nil {
 			return nil, err
 		}
 		return tx.renderCluster(c)
@@ -71,7 +71,7 @@ func (s *Store) UpdateCluster(ctx context.Context, r Request, want *v1alpha1.Clu
 		if err := tx.putBlobs(blobs); err != nil {
 			return nil, err
 		}
-		if err := tx.changeCluster(c, clusterUpdated, objectEdit{Metadata: m}); err != nil {
+		if err := tx.changeCluster(c, ClusterUpdated, objectEdit{Metadata: m}); err != nil {
 			return nil, err
 		}
 		return tx.renderCluster(c)

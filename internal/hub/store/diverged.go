@@ -28,16 +28,16 @@ func (t *Tx) RecordFound(h bundle.Header, held Holding) (bool, error) {
 	if err := errors.Join(clusterErr, summaryErr, err); err != nil || !c.Exists || b.Exists || summary.Diverged >= maxDiverged {
 		return false, err
 	}
-	return true, t.changeBundle(b, bundleFound, discovery{uuid.NewUUID(), h.ID, held})
+	return true, t.changeBundle(b, BundleFound, discovery{uuid.NewUUID(), h.ID, held})
 }
 
 // RecordDiverged records what the agent holds in place of the hub's version, which stops delivery.
 func (t *Tx) RecordDiverged(b *Bundle, held Holding) error {
-	return t.changeBundle(b, bundleDiverged, held)
+	return t.changeBundle(b, BundleDiverged, held)
 }
 
 // RecordResolved records that a bundle has ceased to diverge.
-func (t *Tx) RecordResolved(b *Bundle) error { return t.changeBundle(b, bundleResolved, struct{}{}) }
+func (t *Tx) RecordResolved(b *Bundle) error { return t.changeBundle(b, BundleResolved, struct{}{}) }
 
 // Overrule sends the hub's version of a diverged bundle again, under a number above the agent's.
 func (s *Store) Overrule(ctx context.Context, r Request, cluster, name string, p Preconditions) (*workv1.ManifestWork, error) {
@@ -52,7 +52,7 @@ func (s *Store) Overrule(ctx context.Context, r Request, cluster, name string, p
 		case b.IsStray():
 			err = apierrors.NewConflict(bundleResource, name, errors.New("the hub has no version of it; apply the bundle again to keep it, or delete it"))
 		default:
-			err = tx.revise(b, bundleUpdated, bundleEdit{objectEdit: objectEdit{Metadata: b.Metadata}}, b.Current)
+			err = tx.revise(b, BundleUpdated, bundleEdit{objectEdit: objectEdit{Metadata: b.Metadata}}, b.Current)
 		}
 		if err != nil {
 			return nil, err

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -13,7 +14,7 @@ import (
 // This file is the log's format: what is written here must stay readable.
 //
 // Each event replaces one part of an object whole, so the last event of each
-// type is enough to show the object as it was at any sequence number.
+// type is nearly enough to show the object as it was at any sequence number. See [view.asOf].
 
 // Streams. A cluster's is followed by NAME, and a bundle's by CLUSTER/NAME.
 const (
@@ -24,33 +25,44 @@ const (
 
 // Event types, with the type of their data.
 const (
-	hubInitialized = "io.spokewire.hub.initialized" // hubIdentity
-	hubRestored    = "io.spokewire.hub.restored"    // restoration
+	HubInitialized = "io.spokewire.hub.initialized" // hubIdentity
+	HubRestored    = "io.spokewire.hub.restored"    // Restoration
+	HubUpgraded    = "io.spokewire.hub.upgraded"    // none: an earlier release wrote what precedes it
+	HubCompacted   = "io.spokewire.hub.compacted"   // compaction
+	HubRebuilt     = "io.spokewire.hub.rebuilt"     // none: projections were repaired
 
-	clusterCreated = "io.spokewire.cluster.created" // objectEdit
-	clusterUpdated = "io.spokewire.cluster.updated" // objectEdit
-	clusterDeleted = "io.spokewire.cluster.deleted" // none
+	ClusterCreated = "io.spokewire.cluster.created" // objectEdit
+	ClusterUpdated = "io.spokewire.cluster.updated" // objectEdit
+	ClusterDeleted = "io.spokewire.cluster.deleted" // none
 
-	clusterRemoving     = "io.spokewire.cluster.removing"     // removal: it goes with its last bundle
-	clusterConnected    = "io.spokewire.cluster.connected"    // Presence: an agent is heard, at first or after being offline
-	clusterDisconnected = "io.spokewire.cluster.disconnected" // Presence
-	clusterAgentChanged = "io.spokewire.cluster.agentchanged" // Presence: any other change
+	ClusterRemoving     = "io.spokewire.cluster.removing"     // removal: it goes with its last bundle
+	ClusterConnected    = "io.spokewire.cluster.connected"    // Presence: an agent is heard, at first or after being offline
+	ClusterDisconnected = "io.spokewire.cluster.disconnected" // Presence
+	ClusterAgentChanged = "io.spokewire.cluster.agentchanged" // Presence: any other change
 
-	bundleCreated  = "io.spokewire.bundle.created"  // bundleEdit
-	bundleUpdated  = "io.spokewire.bundle.updated"  // bundleEdit
-	bundleDeleting = "io.spokewire.bundle.deleting" // bundleEdit: a user asked for the delete, or a TTL is over
-	bundleReceived = "io.spokewire.bundle.received" // receipt: the agent holds this version
-	bundleMissing  = "io.spokewire.bundle.missing"  // receipt: as bundleLost, in format 1, where the API did not show it
-	bundleReported = "io.spokewire.bundle.reported" // Report
-	bundleDeleted  = "io.spokewire.bundle.deleted"  // Report: the agent finished the delete
+	BundleCreated  = "io.spokewire.bundle.created"  // bundleEdit
+	BundleUpdated  = "io.spokewire.bundle.updated"  // bundleEdit
+	BundleDeleting = "io.spokewire.bundle.deleting" // bundleEdit: a user asked for the delete, or a TTL is over
+	BundleSent     = "io.spokewire.bundle.sent"     // Sending
+	BundleReceived = "io.spokewire.bundle.received" // receipt: the agent holds this version
+	BundleMissing  = "io.spokewire.bundle.missing"  // receipt: as BundleLost, in format 1, where the API did not show it
+	BundleReported = "io.spokewire.bundle.reported" // Report
+	BundleDeleted  = "io.spokewire.bundle.deleted"  // Report: the agent finished the delete
 
-	bundleLost          = "io.spokewire.bundle.lost"          // receipt: the agent no longer holds this version, or does not answer for it
-	bundleUndeliverable = "io.spokewire.bundle.undeliverable" // Obstacle
-	bundleLingering     = "io.spokewire.bundle.lingering"     // lingering: the agent has a deleted bundle again
-	bundleFound         = "io.spokewire.bundle.found"         // discovery: the agent has a bundle that the hub lacks
-	bundleDiverged      = "io.spokewire.bundle.diverged"      // Holding
-	bundleResolved      = "io.spokewire.bundle.resolved"      // none: it has ceased to diverge
-	bundleForgotten     = "io.spokewire.bundle.forgotten"     // none: it was dropped with its cluster, which was not told
+	BundleLost          = "io.spokewire.bundle.lost"          // receipt: the agent no longer holds this version, or does not answer for it
+	BundleUndeliverable = "io.spokewire.bundle.undeliverable" // Obstacle
+	BundleLingering     = "io.spokewire.bundle.lingering"     // lingering: the agent has a deleted bundle again
+	BundleFound         = "io.spokewire.bundle.found"         // discovery: the agent has a bundle that the hub lacks
+	BundleDiverged      = "io.spokewire.bundle.diverged"      // Holding
+	BundleResolved      = "io.spokewire.bundle.resolved"      // none: it has ceased to diverge
+	BundleForgotten     = "io.spokewire.bundle.forgotten"     // none: it was dropped with its cluster, which was not told
+)
+
+// The types of each kind of stream.
+var (
+	hubTypes    = []string{HubInitialized, HubRestored, HubUpgraded, HubCompacted, HubRebuilt}
+	editTypes   = []string{BundleCreated, BundleUpdated, BundleDeleting}
+	objectTypes = slices.Concat(shownOfClusters, shownOfBundles, []string{BundleSent, BundleReceived, BundleMissing})
 )
 
 type hubIdentity struct {
@@ -80,6 +92,8 @@ type bundleEdit struct {
 	Revision Revision `json:"revision"`
 	// KeepPrevious means that the cluster must get the previous revision first.
 	KeepPrevious bool `json:"keepPrevious,omitempty"`
+	// RollbackTo is the earlier version whose content this one repeats.
+	RollbackTo int32 `json:"rollbackTo,omitempty"`
 }
 
 // Revision is one version of a bundle, as it goes on the wire.
@@ -93,6 +107,26 @@ type Revision struct {
 	// Manifests refers to blobs. Options is the rest of the spec.
 	Manifests []string                `json:"manifests"`
 	Options   workv1.ManifestWorkSpec `json:"options"`
+}
+
+// Sending counts the attempts to deliver a version that got no receipt.
+type Sending struct {
+	Version int32 `json:"version"`
+	// Times may lag once it has reached [CountedSends].
+	Times int       `json:"times"`
+	First time.Time `json:"first"`
+	Last  time.Time `json:"last"`
+}
+
+// CountedSends in a row each get an event. Later ones get ever fewer, or a silent cluster would fill the log.
+const CountedSends = 8
+
+// compaction says what retention has removed so far.
+type compaction struct {
+	// Horizon is the first event from which on every state is known, and Time is that event's.
+	Horizon int64     `json:"horizon"`
+	Time    time.Time `json:"time"`
+	Removed int64     `json:"removed"`
 }
 
 type receipt struct {
@@ -135,7 +169,8 @@ type Obstacle struct {
 	Message string `json:"message"`
 }
 
-type removal struct {
+// Removal says what becomes of a cluster's bundles.
+type Removal struct {
 	Mode v1alpha1.Removal `json:"mode"`
 }
 

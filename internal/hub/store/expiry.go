@@ -83,8 +83,11 @@ func (s *Store) expiriesSince(ctx context.Context, after int64) (running []Expir
 			return nil, err
 		}
 		for _, e := range events {
+			if e.Type == HubRebuilt {
+				return nil, errRebuilt
+			}
 			// Only a status starts a TTL, and few are worth decoding.
-			if next = e.Seq; e.Type != bundleReported || !bytes.Contains(e.Data, complete) {
+			if next = e.Seq; e.Type != BundleReported || !bytes.Contains(e.Data, complete) {
 				continue
 			}
 			b, err := v.bundle(splitKey(strings.TrimPrefix(e.Stream, bundleStream)))

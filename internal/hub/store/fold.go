@@ -16,20 +16,20 @@ func (o *object) create(e eventlog.Event, edit objectEdit) {
 func (c *cluster) fold(e eventlog.Event) (err error) {
 	var edit objectEdit
 	switch e.Type {
-	case clusterCreated:
+	case ClusterCreated:
 		err = decode(e, &edit)
 		*c = cluster{object: c.object}
 		c.create(e, edit)
-	case clusterUpdated:
+	case ClusterUpdated:
 		err = decode(e, &edit)
 		c.Metadata = edit.Metadata
-	case clusterRemoving:
-		var r removal
+	case ClusterRemoving:
+		var r Removal
 		err = decode(e, &r)
 		c.Removal, c.RemovingSince = r.Mode, e.Time
-	case clusterDeleted:
+	case ClusterDeleted:
 		c.Exists = false
-	case clusterConnected, clusterDisconnected, clusterAgentChanged:
+	case ClusterConnected, ClusterDisconnected, ClusterAgentChanged:
 		err = c.foldPresence(e)
 	default:
 		return unknownEvent(e)
@@ -45,7 +45,7 @@ func (c *cluster) foldPresence(e eventlog.Event) error {
 	if c.Presence.Link != before {
 		c.LinkSince = e.Time
 	}
-	if e.Type == clusterDisconnected || before == Offline {
+	if e.Type == ClusterDisconnected || before == Offline {
 		c.OfflineSeq = e.Seq
 	}
 	return err
@@ -53,32 +53,35 @@ func (c *cluster) foldPresence(e eventlog.Event) error {
 
 func (b *Bundle) fold(e eventlog.Event) (err error) {
 	switch e.Type {
-	case bundleCreated, bundleUpdated, bundleDeleting:
+	case BundleCreated, BundleUpdated, BundleDeleting:
 		err = b.foldEdit(e)
-	case bundleReported, bundleDeleted:
+	case BundleReported, BundleDeleted:
 		err = b.foldReport(e)
-	case bundleReceived, bundleMissing:
+	case BundleSent:
+		err = decode(e, &b.Sent)
+	case BundleReceived, BundleMissing:
 		var r receipt
 		err = decode(e, &r)
-		b.Received = e.Type == bundleReceived && r.Version == b.Current.Version
+		b.Sent = Sending{}
+		b.Received = e.Type == BundleReceived && r.Version == b.Current.Version
 		b.Earlier = slices.DeleteFunc(b.Earlier, func(earlier Revision) bool { return earlier.Version <= r.Version })
-	case bundleLost: // Without a hash, the next status is news whatever it says.
+	case BundleLost: // Without a hash, the next status is news whatever it says.
 		b.Received, b.MissingSince, b.Report.Hash = false, e.Time, ""
-	case bundleUndeliverable:
+	case BundleUndeliverable:
 		err = decode(e, &b.Obstacle)
-	case bundleLingering:
+	case BundleLingering:
 		var l lingering
 		err = decode(e, &l)
 		b.Exists, b.Received, b.Earlier, b.Report, b.ReportedAt = true, false, l.Earlier, Report{}, time.Time{}
-	case bundleFound, bundleDiverged:
+	case BundleFound, BundleDiverged:
 		err = b.foldDivergence(e)
-	case bundleResolved:
+	case BundleResolved:
 		// The edit before this event has left room for them, above what the agent holds.
 		for i := range b.Earlier {
 			b.Earlier[i].Version = b.Current.Version - int32(len(b.Earlier)-i) //nolint:gosec // There are fewer than versions.
 		}
 		b.Diverged, b.DivergedSince = nil, time.Time{}
-	case bundleForgotten:
+	case BundleForgotten:
 		b.Exists, b.Forgotten = false, true
 	default:
 		return unknownEvent(e)
@@ -94,7 +97,7 @@ func (b *Bundle) foldEdit(e eventlog.Event) error {
 	if err := decode(e, &edit); err != nil {
 		return err
 	}
-	if e.Type == bundleCreated {
+	if e.Type == BundleCreated {
 		*b = Bundle{object: b.object, Cluster: b.Cluster, ID: edit.ID, FirstVersion: edit.Revision.Version}
 		b.create(e, edit.objectEdit)
 	}
@@ -110,7 +113,7 @@ func (b *Bundle) foldEdit(e eventlog.Event) error {
 }
 
 func (b *Bundle) foldReport(e eventlog.Event) error {
-	b.Report, b.ReportedAt, b.MissingSince, b.Exists = Report{}, e.Time, time.Time{}, e.Type != bundleDeleted
+	b.Report, b.ReportedAt, b.MissingSince, b.Exists = Report{}, e.Time, time.Time{}, e.Type != BundleDeleted
 	err := decode(e, &b.Report)
 	if b.Report.Version >= b.Obstacle.Version {
 		b.Obstacle = Obstacle{}
@@ -124,7 +127,7 @@ func (b *Bundle) foldReport(e eventlog.Event) error {
 
 func (b *Bundle) foldDivergence(e eventlog.Event) (err error) {
 	var found discovery
-	if e.Type == bundleFound {
+	if e.Type == BundleFound {
 		err = decode(e, &found)
 		*b = Bundle{object: b.object, Cluster: b.Cluster, ID: found.ID, Current: Revision{Version: b.Current.Version}}
 		b.create(e, objectEdit{UID: found.UID})

@@ -1,6 +1,12 @@
 package store
 
-import "context"
+import (
+	"context"
+	"errors"
+)
+
+// errRebuilt has a follower start again, since the rows that it began with may have been wrong.
+var errRebuilt = errors.New("the projections were rebuilt")
 
 // FollowDue passes everything that is to be sent, and then what each event changes of that.
 // It returns only with an error: that of ctx, or of a read.
@@ -21,7 +27,10 @@ func follow[T any](
 	for err == nil {
 		take(rows)
 		changed, before := s.Changed(), cursor
-		if rows, cursor, err = since(ctx, cursor); err != nil || cursor != before {
+		if rows, cursor, err = since(ctx, cursor); errors.Is(err, errRebuilt) {
+			rows, cursor, err = all(ctx)
+		}
+		if err != nil || cursor != before {
 			continue
 		}
 		select {

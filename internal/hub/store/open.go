@@ -3,10 +3,8 @@ package store
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"math"
 )
 
 // DefaultSource is the source ID of a new hub that is given none.
@@ -22,14 +20,10 @@ func Open(ctx context.Context, log Log, key []byte, source string) (*Store, erro
 	s := &Store{log: log, key: key, listeners: map[string][]func(string){}}
 	identity, err := write(ctx, s, Request{Actor: "hub"}, func(tx *Tx) (hubIdentity, error) {
 		identity := hubIdentity{Source: cmp.Or(source, DefaultSource), KeyID: s.key.id()}
-		events, err := tx.reader.Latest(hubStream, []string{hubInitialized}, math.MaxInt64)
-		if err != nil {
-			return identity, err
-		}
-		if len(events) == 0 {
-			_, err = tx.append(hubStream, 1, hubInitialized, identity)
-		} else {
-			err = json.Unmarshal(events[0].Data, &identity)
+		first, err := tx.lastOfHub(HubInitialized, &identity)
+		if err == nil && first.Seq == 0 {
+			_, err = tx.append(hubStream, 1, HubInitialized, identity)
+			err = errors.Join(err, tx.save(metaTable, projectionsKey, projectionsVersion))
 		}
 		return identity, err
 	})
@@ -42,49 +36,29 @@ func Open(ctx context.Context, log Log, key []byte, source string) (*Store, erro
 		return nil, fmt.Errorf("this hub's source ID is %q and cannot become %q: its agents know their bundles by it", identity.Source, source)
 	}
 	s.source = identity.Source
-	return s, s.Transact(ctx, Request{}, (*Tx).upgradeProjections)
+	if err := s.upgrade(ctx); err != nil {
+		return nil, fmt.Errorf("upgrade the event log: %w", err)
+	}
+	return s, nil
 }
 
 // The projections of a format 1 log have no version.
 const (
 	projectionsKey     = "projections"
-	projectionsVersion = 2
+	projectionsVersion = 3
 )
 
-// upgradeProjections adds what an earlier release did not keep: summaries, and the time of each status.
-func (t *Tx) upgradeProjections() error {
-	if version, err := load[int](t.view, metaTable, projectionsKey); err != nil || version == projectionsVersion {
+// upgrade folds the log of an earlier release afresh. After a crash it starts again.
+func (s *Store) upgrade(ctx context.Context) error {
+	version, err := read(ctx, s, func(v view) (int, error) { return load[int](v, metaTable, projectionsKey) })
+	if err != nil || version == projectionsVersion {
 		return err
 	}
-	clusters, err := loadAll[cluster](t.view, clustersTable, "")
-	for i := 0; err == nil && i < len(clusters); i++ {
-		err = t.upgradeBundles(clusters[i].Name)
-	}
-	if err != nil {
-		return fmt.Errorf("upgrade the event log: %w", err)
-	}
-	return t.save(metaTable, projectionsKey, projectionsVersion)
-}
-
-func (t *Tx) upgradeBundles(cluster string) error {
-	bundles, err := loadAll[*Bundle](t.view, bundlesTable, bundleKey(cluster, ""))
-	if err != nil {
+	// The projections of format 2 serve as they are, and a damaged old event did not keep that hub from running.
+	if _, err := s.refold(ctx); err != nil && (version != 2 || !errors.Is(err, errDamaged)) {
 		return err
 	}
-	var summary Summary
-	for _, b := range bundles {
-		key := bundleKey(cluster, b.Name)
-		reports, err := t.reader.Latest(bundleStream+key, []string{bundleReported, bundleDeleted}, math.MaxInt64)
-		if err != nil {
-			return err
-		}
-		if len(reports) > 0 && b.Report.Hash != "" {
-			b.ReportedAt = reports[len(reports)-1].Time
-		}
-		if err := t.save(bundlesTable, key, b); err != nil {
-			return err
-		}
-		summary = summary.replace(Summary{}, b.summary())
-	}
-	return t.save(summariesTable, cluster, summary)
+	return s.Transact(ctx, Request{Actor: "hub"}, func(tx *Tx) error {
+		return errors.Join(tx.appendToHub(HubUpgraded, struct{}{}), tx.save(metaTable, projectionsKey, projectionsVersion))
+	})
 }

@@ -46,9 +46,9 @@ func (t *Tx) RecordPresence(name string, p Presence) error {
 	case err != nil || !c.Exists || !p.Differs(c.Presence) || (p.Link == Offline && before == Offline):
 		return err
 	case p.Link == Offline:
-		return t.changeCluster(c, clusterDisconnected, p)
+		return t.changeCluster(c, ClusterDisconnected, p)
 	case before == Offline || before == NeverHeard:
-		return t.changeCluster(c, clusterConnected, p)
+		return t.changeCluster(c, ClusterConnected, p)
 	}
-	return t.changeCluster(c, clusterAgentChanged, p)
+	return t.changeCluster(c, ClusterAgentChanged, p)
 }

@@ -45,7 +45,8 @@ type Bundle struct {
 	FirstVersion int32    `json:"firstVersion"`
 	Current      Revision `json:"current"`
 	// Received means that the agent holds Current.
-	Received bool `json:"received,omitempty"`
+	Received bool    `json:"received,omitempty"`
+	Sent     Sending `json:"sent,omitzero"`
 	// Earlier lists the revisions, oldest first, that the agent must act on before Current is sent.
 	Earlier []Revision `json:"earlier,omitempty"`
 	// LastLive is the revision before a delete.

@@ -30,10 +30,10 @@ type Kind struct {
 }
 
 var (
-	shownOfClusters = []string{clusterCreated, clusterUpdated, clusterRemoving, clusterDeleted, clusterConnected, clusterDisconnected, clusterAgentChanged}
+	shownOfClusters = []string{ClusterCreated, ClusterUpdated, ClusterRemoving, ClusterDeleted, ClusterConnected, ClusterDisconnected, ClusterAgentChanged}
 	shownOfBundles  = []string{
-		bundleCreated, bundleUpdated, bundleDeleting, bundleReported, bundleDeleted,
-		bundleLost, bundleUndeliverable, bundleLingering, bundleFound, bundleDiverged, bundleResolved, bundleForgotten,
+		BundleCreated, BundleUpdated, BundleDeleting, BundleReported, BundleDeleted,
+		BundleLost, BundleUndeliverable, BundleLingering, BundleFound, BundleDiverged, BundleResolved, BundleForgotten,
 	}
 )
 
@@ -103,12 +103,13 @@ func (s *Store) List(ctx context.Context, q Query) (objects []metav1.Object, hea
 		if head, err = v.reader.Head(); err != nil {
 			return nil, err
 		}
-		return v.list(q)
+		return v.list(q, present)
 	})
 	return objects, head, err
 }
 
-func (v view) list(q Query) ([]metav1.Object, error) {
+// list returns the objects as of a sequence number. Tombstones keep every key in its table.
+func (v view) list(q Query, seq int64) ([]metav1.Object, error) {
 	rows, err := v.reader.Scan(q.Kind.table, q.prefix())
 	if err != nil {
 		return nil, err
@@ -119,13 +120,16 @@ func (v view) list(q Query) ([]metav1.Object, error) {
 			continue
 		}
 		p := q.Kind.empty(row.Key)
-		if err := decodeRow(q.Kind.table, row, p); err != nil {
+		if err = decodeRow(q.Kind.table, row, p); err == nil && p.base().Seq > seq {
+			p, err = v.asOf(q.Kind, row.Key, seq)
+		}
+		if err != nil {
 			return nil, err
 		}
 		if !q.selects(p) {
 			continue
 		}
-		rendered, err := p.render(v, present)
+		rendered, err := p.render(v, seq)
 		if err != nil {
 			return nil, err
 		}

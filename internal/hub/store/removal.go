@@ -36,9 +36,9 @@ func (s *Store) DeleteCluster(ctx context.Context, r Request, name string, mode 
 		}
 		switch {
 		case len(bundles) == 0 || mode == v1alpha1.Forget:
-			err = tx.changeCluster(c, clusterDeleted, struct{}{})
+			err = tx.changeCluster(c, ClusterDeleted, struct{}{})
 		case c.Removal == "":
-			err = tx.changeCluster(c, clusterRemoving, removal{mode})
+			err = tx.changeCluster(c, ClusterRemoving, Removal{mode})
 		}
 		if err != nil {
 			return nil, err
@@ -63,14 +63,14 @@ func checkRemoval(c *cluster, bundles []*Bundle, mode v1alpha1.Removal) error {
 
 func (t *Tx) removeBundle(b *Bundle, mode v1alpha1.Removal) error {
 	if mode == v1alpha1.Forget {
-		return t.changeBundle(b, bundleForgotten, struct{}{})
+		return t.changeBundle(b, BundleForgotten, struct{}{})
 	}
 	// A version that orphans everything is the one way to say this that OCM's agent knows too.
 	if option := b.Current.Options.DeleteOption; mode == v1alpha1.Detach && !b.Current.Delete &&
 		(option == nil || option.PropagationPolicy != workv1.DeletePropagationPolicyTypeOrphan) {
 		next := b.Current
 		next.Options.DeleteOption = &workv1.DeleteOption{PropagationPolicy: workv1.DeletePropagationPolicyTypeOrphan}
-		if err := t.revise(b, bundleUpdated, bundleEdit{objectEdit: objectEdit{Metadata: b.Metadata}}, next); err != nil {
+		if err := t.revise(b, BundleUpdated, bundleEdit{objectEdit: objectEdit{Metadata: b.Metadata}}, next); err != nil {
 			return err
 		}
 	}
@@ -86,5 +86,5 @@ func (t *Tx) finishRemoval(name string) error {
 	if summary, err := t.summary(name); err != nil || summary.Bundles > 0 {
 		return err
 	}
-	return t.changeCluster(c, clusterDeleted, struct{}{})
+	return t.changeCluster(c, ClusterDeleted, struct{}{})
 }

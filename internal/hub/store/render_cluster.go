@@ -16,6 +16,14 @@ const (
 	CauseSilent          = "HeartbeatsMissed"
 )
 
+// OfflineCause puts the cause into words.
+func (p Presence) OfflineCause() string {
+	if p.Cause == CauseSilent {
+		return "the agent's heartbeats have stopped"
+	}
+	return "the agent's connection has ended"
+}
+
 // render gives the counts of now, whatever the sequence number: a change of them is no event.
 func (c *cluster) render(v view, _ int64) (metav1.Object, error) { return v.renderCluster(c) }
 
@@ -51,10 +59,8 @@ func (c *cluster) connected() metav1.Condition {
 	switch p := c.Presence; {
 	case p.Link == Online:
 		status, reason, message = metav1.ConditionTrue, "Heartbeat", fmt.Sprintf("agent %s sends heartbeats", p.Agent.Name)
-	case p.Link == Offline && p.Cause == CauseSilent:
-		status, reason, message = metav1.ConditionFalse, p.Cause, "the agent's heartbeats have stopped"
 	case p.Link == Offline:
-		status, reason, message = metav1.ConditionFalse, p.Cause, "the agent's connection has ended"
+		status, reason, message = metav1.ConditionFalse, p.Cause, p.OfflineCause()
 	case p.Link == NoHeartbeat:
 		reason, message = v1alpha1.ReasonNoHeartbeat, "the agent sends no heartbeats, as OCM's does not"
 	}

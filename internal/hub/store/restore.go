@@ -2,12 +2,9 @@ package store
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"time"
-
-	"github.com/spokewire/spokewire/internal/eventlog"
 )
 
 const (
@@ -18,8 +15,8 @@ const (
 	maxRestart = 1 << 52
 )
 
-// restoration says which backup a log goes on from.
-type restoration struct {
+// Restoration says which backup a log goes on from.
+type Restoration struct {
 	// Sequence is the backup's last. No number between it and this event was issued by this log.
 	Sequence int64     `json:"sequence"`
 	Created  time.Time `json:"created"`
@@ -41,18 +38,6 @@ func SequenceAfterRestore(head int64, now time.Time) (int64, error) {
 // RecordRestore appends the event that marks a restore from a backup, which ended at a sequence number.
 func (s *Store) RecordRestore(ctx context.Context, sequence int64, created time.Time) error {
 	return s.Transact(ctx, Request{Actor: "hub:restore"}, func(tx *Tx) error {
-		for version := int64(2); ; version++ { // The stream is short, and has no projection to count it.
-			if _, err := tx.append(hubStream, version, hubRestored, restoration{sequence, created}); !errors.Is(err, eventlog.ErrVersionTaken) {
-				return err
-			}
-		}
-	})
-}
-
-// Issued reports whether this log has an event with a sequence number.
-func (s *Store) Issued(ctx context.Context, seq int64) (bool, error) {
-	return read(ctx, s, func(v view) (bool, error) {
-		_, found, err := v.event(seq)
-		return found, err
+		return tx.appendToHub(HubRestored, Restoration{sequence, created})
 	})
 }

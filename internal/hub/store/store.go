@@ -76,12 +76,12 @@ func (s *Store) Head(ctx context.Context) (int64, error) {
 
 // OnClusterCreated has notify called once a cluster's creation is durable. Call it before any command runs.
 func (s *Store) OnClusterCreated(notify func(name string)) {
-	s.listeners[clusterCreated] = append(s.listeners[clusterCreated], notify)
+	s.listeners[ClusterCreated] = append(s.listeners[ClusterCreated], notify)
 }
 
 // OnClusterDeleted is the same for a deletion.
 func (s *Store) OnClusterDeleted(notify func(name string)) {
-	s.listeners[clusterDeleted] = append(s.listeners[clusterDeleted], notify)
+	s.listeners[ClusterDeleted] = append(s.listeners[ClusterDeleted], notify)
 }
 
 // Transact runs change in one transaction.
@@ -137,7 +137,7 @@ func load[T any](v view, table, key string) (row T, err error) {
 
 func decodeRow(table string, row eventlog.Row, into any) error {
 	if err := json.Unmarshal(row.Value, into); err != nil {
-		return fmt.Errorf("read %s %s: %w", table, row.Key, err)
+		return fmt.Errorf(`read %s %s: %w; run "hub log rebuild"`, table, row.Key, err)
 	}
 	return nil
 }
@@ -162,6 +162,24 @@ func (t *Tx) save(table, key string, row any) error {
 		return err
 	}
 	return t.log.Put(table, key, data)
+}
+
+// appendToHub counts the stream itself, which has no projection.
+func (t *Tx) appendToHub(eventType string, payload any) error {
+	events, err := t.reader.Latest(hubStream, hubTypes, present)
+	if err == nil {
+		_, err = t.append(hubStream, events[len(events)-1].Version+1, eventType, payload)
+	}
+	return err
+}
+
+// lastOfHub decodes the hub's last event of a type. The event is zero if there is none.
+func (v view) lastOfHub(eventType string, into any) (eventlog.Event, error) {
+	events, err := v.reader.Latest(hubStream, []string{eventType}, present)
+	if err != nil || len(events) == 0 {
+		return eventlog.Event{}, err
+	}
+	return events[0], decode(events[0], into)
 }
 
 func (t *Tx) append(stream string, version int64, eventType string, payload any) (eventlog.Event, error) {

@@ -1,9 +1,6 @@
 package store_test
 
 import (
-	"encoding/json"
-	"fmt"
-	"math/rand/v2"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -126,75 +123,4 @@ func TestALogKeepsItsKeyAndSource(t *testing.T) {
 	require.ErrorIs(t, err, store.ErrWrongKey)
 	_, err = store.Open(t.Context(), s.Log, []byte("key"), "other")
 	assert.ErrorContains(t, err, `source ID is "hub"`)
-}
-
-func TestProjectionsAndWatchesFollowFromTheLogAlone(t *testing.T) {
-	asJSON := func(value any) string {
-		encoded, err := json.Marshal(value)
-		require.NoError(t, err)
-		return string(encoded)
-	}
-	for seed := range uint64(8) {
-		random, s := rand.New(rand.NewPCG(seed, 0)), storetest.New(t)
-		s.Put("shop", "", "0")
-		shown := map[string]string{} // By resource version: the bundle as the API showed it then.
-		for step := range 80 {
-			var b *store.Bundle
-			asAgent(t, s, func(_ *store.Tx, stored *store.Bundle) error {
-				b = stored
-				return nil
-			})
-			rebuilt, err := store.Fold(s.Events(), fixture.Cluster, "shop")
-			require.NoError(t, err)
-			require.JSONEq(t, asJSON(b), asJSON(rebuilt), "seed %d, step %d", seed, step)
-			summary, err := s.Summary(t.Context(), fixture.Cluster)
-			require.NoError(t, err)
-			require.Equal(t, store.SummaryOf(b), summary, "seed %d, step %d", seed, step)
-			if b.Exists {
-				shown[get(t, s).ResourceVersion] = asJSON(get(t, s))
-			}
-
-			switch choice := random.IntN(10); {
-			case choice == 9:
-				setLink(t, s, []store.Link{store.Online, store.Offline}[random.IntN(2)])
-			case choice == 8 && !b.Exists:
-				asAgent(t, s, func(tx *store.Tx, b *store.Bundle) error { return tx.RecordLingering(b, 0) })
-			case choice == 7 && b.Diverged == nil:
-				diverge(t, s, b.Current.Version+2)
-			case choice == 6 && b.Exists:
-				require.NoError(t, s.RecordObstacle(t.Context(), storetest.Admin, fixture.Cluster, "shop", s.Due("shop"), "too large"))
-			case b.Diverged != nil && choice > 1:
-				s.Delete("shop")
-			case !b.Exists, choice < 2 && !b.Current.Delete:
-				s.Put("shop", []string{"", fixture.Orphan}[random.IntN(2)], fmt.Sprint(step))
-			case choice < 2:
-				asAgent(t, s, finishDelete)
-			case choice == 2:
-				s.Delete("shop")
-			case choice == 3:
-				asAgent(t, s, func(tx *store.Tx, b *store.Bundle) error {
-					return tx.RecordStatus(b, store.Report{Version: b.Current.Version, Hash: fmt.Sprint(step), Status: fixture.Status("Applied", fmt.Sprint(step))})
-				})
-			case b.Received:
-				asAgent(t, s, (*store.Tx).RecordMissing)
-			default:
-				asAgent(t, s, receive)
-			}
-		}
-
-		for cursor, next := int64(-1), int64(0); next != cursor; {
-			cursor = next
-			var changes []store.Change
-			var err error
-			changes, next, err = s.Changes(t.Context(), store.Query{Kind: store.Bundles}, cursor)
-			require.NoError(t, err)
-			for _, change := range changes {
-				if want, seen := shown[change.Object.GetResourceVersion()]; seen {
-					require.JSONEq(t, want, asJSON(change.Object), "seed %d", seed)
-					delete(shown, change.Object.GetResourceVersion())
-				}
-			}
-		}
-		assert.Empty(t, shown, "seed %d: states that no watch saw", seed)
-	}
 }

@@ -24,19 +24,29 @@ type Store struct {
 	tb  testing.TB
 }
 
-// New returns a store that lasts as long as the test.
-func New(tb testing.TB) Store {
+// Key is that of every store here.
+var Key = []byte("key")
+
+// Open returns the store in a file, as it is. It lasts as long as the test.
+func Open(tb testing.TB, path string) Store {
 	tb.Helper()
-	log, err := eventlog.OpenSQLite(tb.Context(), filepath.Join(tb.TempDir(), "hub.db"))
+	log, err := eventlog.OpenSQLite(tb.Context(), path)
 	require.NoError(tb, err)
 	tb.Cleanup(func() { assert.NoError(tb, log.Close()) })
-	s, err := store.Open(tb.Context(), log, []byte("key"), fixture.Source)
-	require.NoError(tb, err)
-	cluster := &v1alpha1.Cluster{}
-	cluster.Name = fixture.Cluster
-	_, err = s.CreateCluster(tb.Context(), Admin, cluster)
+	s, err := store.Open(tb.Context(), log, Key, fixture.Source)
 	require.NoError(tb, err)
 	return Store{s, log, tb}
+}
+
+// New returns a fresh store.
+func New(tb testing.TB) Store {
+	tb.Helper()
+	s := Open(tb, filepath.Join(tb.TempDir(), "hub.db"))
+	cluster := &v1alpha1.Cluster{}
+	cluster.Name = fixture.Cluster
+	_, err := s.CreateCluster(tb.Context(), Admin, cluster)
+	require.NoError(tb, err)
+	return s
 }
 
 // Put creates or updates a bundle of one ConfigMap.
