@@ -6,7 +6,6 @@ import (
 	"io"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -27,7 +26,7 @@ func describe(w io.Writer, work *workv1.ManifestWork) error {
 	for _, m := range work.Status.ResourceStatus.Manifests {
 		objects = append(objects, objectRows(work, m)...)
 		if len(m.StatusFeedbacks.Values) > 0 {
-			values = append(values, []string{resourcemeta.Title(m.ResourceMeta), describeFeedback(m.StatusFeedbacks.Values)})
+			values = append(values, []string{resourcemeta.Title(m.ResourceMeta), resourcemeta.Feedback(m.StatusFeedbacks.Values)})
 		}
 		for _, c := range m.Conditions {
 			if bundle.IsFromRule(c) {
@@ -139,23 +138,4 @@ func isFault(c metav1.Condition) bool {
 		return c.Status == metav1.ConditionTrue
 	}
 	return c.Status != metav1.ConditionTrue
-}
-
-func describeFeedback(values []workv1.FeedbackValue) string {
-	pairs := make([]string, len(values))
-	for i, v := range values {
-		var text string
-		switch value := v.Value; {
-		case value.Integer != nil:
-			text = strconv.FormatInt(*value.Integer, 10)
-		case value.Boolean != nil:
-			text = strconv.FormatBool(*value.Boolean)
-		case value.String != nil:
-			text = strconv.Quote(*value.String)
-		case value.JsonRaw != nil:
-			text = *value.JsonRaw
-		}
-		pairs[i] = v.Name + "=" + text
-	}
-	return strings.Join(pairs, " ")
 }

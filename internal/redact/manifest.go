@@ -69,6 +69,9 @@ func (r *Redactor) walk(node any) (met bool) {
 		for _, key := range slices.Sorted(maps.Keys(node)) {
 			met = r.walk(node[key]) || met
 		}
+		if met {
+			r.annotations(node, nil)
+		}
 	}
 	return met
 }
@@ -104,7 +107,12 @@ func (r *Redactor) secret(secret map[string]any) {
 			values = append(values, text, plain)
 		}
 	}
-	metadata, _ := secret["metadata"].(map[string]any)
+	r.annotations(secret, values)
+}
+
+// annotations redacts those of an object that is or holds a Secret, if they may be copies.
+func (r *Redactor) annotations(object map[string]any, values []string) {
+	metadata, _ := object["metadata"].(map[string]any)
 	annotations, _ := metadata["annotations"].(map[string]any)
 	for _, key := range slices.Sorted(maps.Keys(annotations)) {
 		if text, isText := annotations[key].(string); isText && mayCopy(text, values) {

@@ -1,9 +1,11 @@
-// Package resourcemeta names the object that an entry of a status is about.
+// Package resourcemeta puts an entry of a status into words: its object and its values.
 package resourcemeta
 
 import (
 	"fmt"
 	"path"
+	"strconv"
+	"strings"
 
 	workv1 "open-cluster-management.io/api/work/v1"
 )
@@ -19,4 +21,24 @@ func Title(m workv1.ManifestResourceMeta) string {
 		return fmt.Sprintf("manifests[%d]", m.Ordinal)
 	}
 	return m.Kind + " " + path.Join(m.Namespace, m.Name)
+}
+
+// Feedback returns an entry's values in one line.
+func Feedback(values []workv1.FeedbackValue) string {
+	pairs := make([]string, len(values))
+	for i, v := range values {
+		var text string
+		switch value := v.Value; {
+		case value.Integer != nil:
+			text = strconv.FormatInt(*value.Integer, 10)
+		case value.Boolean != nil:
+			text = strconv.FormatBool(*value.Boolean)
+		case value.String != nil:
+			text = strconv.Quote(*value.String)
+		case value.JsonRaw != nil:
+			text = *value.JsonRaw
+		}
+		pairs[i] = v.Name + "=" + text
+	}
+	return strings.Join(pairs, " ")
 }

@@ -1,0 +1,193 @@
+package history
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
+	"github.com/spokewire/spokewire/internal/hub/store"
+	"github.com/spokewire/spokewire/internal/redact"
+	"github.com/spokewire/spokewire/internal/specdiff"
+)
+
+// narrator puts events into words.
+type narrator struct {
+	Query
+	redactor *redact.Redactor
+}
+
+// remark is an entry without what its event gives it.
+type remark struct {
+	kind    v1alpha1.EntryType
+	version int32
+	message string
+}
+
+func (n narrator) entries(step store.Step) (entries []v1alpha1.Entry, err error) {
+	remarks := make([]remark, 1)
+	switch {
+	case step.After == nil:
+		remarks[0], err = ofCluster(step)
+	case step.Type == store.BundleReported && n.wants(statusTypes...):
+		remarks = n.ofStatus(step)
+	case step.Type == store.BundleCreated, step.Type == store.BundleUpdated:
+		remarks[0], err = n.ofEdit(step)
+	default:
+		remarks[0], err = ofBundle(step)
+	}
+	for _, r := range remarks {
+		if r.kind != "" {
+			entries = append(entries, v1alpha1.Entry{
+				Sequence: step.Seq, Time: step.Time, Cluster: step.Cluster, Bundle: step.Bundle, Actor: step.Actor,
+				Type: r.kind, Version: r.version, Message: r.message,
+			})
+		}
+	}
+	return entries, err
+}
+
+func (n narrator) ofEdit(step store.Step) (remark, error) {
+	r := remark{kind: v1alpha1.EntryEdit, version: step.After.Current.Version}
+	var edit struct {
+		RollbackTo int32 `json:"rollbackTo"`
+	}
+	if err := step.Decode(&edit); err != nil {
+		return r, err
+	}
+	var lead string
+	switch {
+	case edit.RollbackTo != 0:
+		r.kind, lead = v1alpha1.EntryRollback, fmt.Sprintf("back to version %d: ", edit.RollbackTo)
+	case !step.IsNewVersion():
+		r.message = fmt.Sprintf("labels or annotations changed; its labels are %s", labels.FormatLabels(step.After.Metadata.Labels))
+		return r, nil
+	case step.Type == store.BundleCreated:
+		lead = "created: "
+	case step.Before.Diverged != nil:
+		lead = "overrules the cluster's version: "
+	}
+	if !n.wants(r.kind) {
+		return remark{}, nil
+	}
+	summary, err := n.summarize(step)
+	r.message = lead + summary
+	return r, err
+}
+
+// summarize reads only the manifests that differ.
+func (n narrator) summarize(step store.Step) (string, error) {
+	old, now := step.Before.Current, step.After.Current
+	if step.Type == store.BundleCreated || old.Delete {
+		old = store.Revision{}
+	}
+	reordered := !slices.Equal(old.Manifests, now.Manifests)
+	shared := sets.New(old.Manifests...).Intersection(sets.New(now.Manifests...))
+	old.Manifests, now.Manifests = slices.DeleteFunc(slices.Clone(old.Manifests), shared.Has), slices.DeleteFunc(slices.Clone(now.Manifests), shared.Has)
+	before, err := step.Work(old)
+	if err != nil {
+		return "", err
+	}
+	after, err := step.Work(now)
+	if err != nil {
+		return "", err
+	}
+	changes, err := specdiff.Specs(before, after, n.redactor)
+	switch {
+	case len(changes) > 0:
+		return specdiff.Summary(changes), err
+	case reordered:
+		return "the manifests are in another order", err
+	}
+	return "the same content", err
+}
+
+func ofBundle(step store.Step) (remark, error) {
+	b := step.After
+	version := b.Current.Version
+	switch step.Type {
+	case store.BundleDeleting:
+		return remark{v1alpha1.EntryDelete, version, "asked for the delete"}, nil
+	case store.BundleForgotten:
+		return remark{v1alpha1.EntryDelete, version, "dropped at the hub with its cluster, which was not told"}, nil
+	case store.BundleSent:
+		if b.Sent.Times > 1 {
+			return remark{v1alpha1.EntrySent, b.Sent.Version, fmt.Sprintf("sent again, %d times so far", b.Sent.Times)}, nil
+		}
+		return remark{v1alpha1.EntrySent, b.Sent.Version, "sent to the cluster"}, nil
+	case store.BundleReceived:
+		var receipt struct {
+			Version int32 `json:"version"`
+		}
+		err := step.Decode(&receipt)
+		return remark{v1alpha1.EntryReceived, receipt.Version, "the agent has stored it"}, err
+	case store.BundleUndeliverable:
+		return remark{v1alpha1.EntryFailed, b.Obstacle.Version, b.Obstacle.Message}, nil
+	case store.BundleDeleted:
+		return remark{v1alpha1.EntryDeleted, version, "removed from the cluster"}, nil
+	case store.BundleLost, store.BundleMissing:
+		return remark{v1alpha1.EntryLost, version, "the agent no longer holds it, or does not answer for it; it is sent again"}, nil
+	case store.BundleLingering:
+		return remark{v1alpha1.EntryLost, version, "the agent holds the deleted bundle again; the delete is repeated"}, nil
+	case store.BundleFound:
+		return remark{v1alpha1.EntryDiverged, b.Diverged.Version, "the cluster has this bundle, and the hub has no record of it"}, nil
+	case store.BundleDiverged:
+		if held := step.Before.Diverged; held != nil && held.Version == b.Diverged.Version {
+			return remark{v1alpha1.EntryStatus, b.Diverged.Version, "the status of the cluster's own version has changed"}, nil
+		}
+		return remark{v1alpha1.EntryDiverged, b.Diverged.Version, "the cluster holds a version that this hub did not send"}, nil
+	case store.BundleResolved:
+		return remark{v1alpha1.EntryDiverged, version, "no longer diverged"}, nil
+	}
+	return remark{}, nil
+}
+
+// ofCluster also takes the hub's own events.
+func ofCluster(step store.Step) (r remark, err error) {
+	r.kind = v1alpha1.EntryCluster
+	switch step.Type {
+	case store.HubRestored:
+		var from store.Restoration
+		err = step.Decode(&from)
+		r.kind, r.message = v1alpha1.EntryRestore, fmt.Sprintf("the hub was restored from its backup of %s; what followed that is not known", stamp(from.Created))
+	case store.ClusterCreated:
+		r.message = "cluster added"
+	case store.ClusterUpdated:
+		r.message = "the cluster's labels or annotations changed"
+	case store.ClusterRemoving:
+		var removal store.Removal
+		err = step.Decode(&removal)
+		r.message = fmt.Sprintf("the cluster's %s has begun", strings.ToLower(string(removal.Mode)))
+	case store.ClusterDeleted:
+		r.message = "cluster deleted"
+	default:
+		var p store.Presence
+		err = step.Decode(&p)
+		r.message = describePresence(p)
+		if step.Type == store.ClusterConnected {
+			r.kind = v1alpha1.EntryConnected
+		} else if step.Type == store.ClusterDisconnected {
+			r.kind = v1alpha1.EntryDisconnected
+		}
+	}
+	return r, err
+}
+
+func describePresence(p store.Presence) string {
+	switch {
+	case p.Link == store.Offline:
+		return fmt.Sprintf("%s; last seen at %s", p.OfflineCause(), stamp(p.LastSeen))
+	case len(p.Duplicates) > 0:
+		return "several agents run under this name: " + strings.Join(p.Duplicates, ", ")
+	case p.Link == store.NoHeartbeat:
+		return "an agent that sends no heartbeats, such as OCM's"
+	}
+	return fmt.Sprintf("agent %s, on Kubernetes %s", cmp.Or(p.Agent.Version, "of unknown version"), cmp.Or(p.Agent.KubernetesVersion, "of unknown version"))
+}
+
+func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
