@@ -3,6 +3,7 @@ package main
 
 import (
 	"errors"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -22,9 +23,10 @@ keeps their status. "hub serve" runs it; the other commands are its clients.`,
   export KUBECONFIG=data/admin.kubeconfig
   hub cluster add edge1 --out edge1
   hub apply -f manifests/ --cluster edge1 --name shop --wait
-  hub get shop --cluster edge1`,
+  hub get shop --cluster edge1
+  hub explain`,
 	}
-	root.AddCommand(serveCommand(), restoreCommand())
+	root.AddCommand(serveCommand(), restoreCommand(), cli.LogCommand(cli.Offline{Verify: hub.VerifyLog, Rebuild: hub.RebuildLog}))
 	cli.AddCommands(root)
 	process.Main(root)
 }
@@ -54,6 +56,9 @@ unless --broker-config names another. Once it is ready it writes DIR/admin.kubec
 			if config.BrokerDriver != driver.MQTT && config.BrokerConfig == "" {
 				return errors.New("--broker-driver nats needs --broker-config: the embedded broker speaks only MQTT")
 			}
+			if config.StatusRetention < 0 {
+				return errors.New("--status-retention is negative; use 0 to keep every status")
+			}
 			if config.Logger, err = log.Logger(); err != nil {
 				return err
 			}
@@ -69,6 +74,7 @@ unless --broker-config names another. Once it is ready it writes DIR/admin.kubec
 	flags.StringVar(&config.BrokerConfig, "broker-config", "", "mqtt.yaml or nats.yaml `file` of an external broker, instead of the embedded one")
 	flags.Var(&config.BrokerDriver, "broker-driver", "`transport` that --broker-config is for: mqtt or nats")
 	flags.StringVar(&config.Source, "source-id", "", "`ID` of this hub in topics and events, fixed at the first start (default: from --broker-config, else hub)")
+	flags.DurationVar(&config.StatusRetention, "status-retention", 30*24*time.Hour, "`time` for which the log keeps a status that a later one has replaced; 0 is for ever")
 	log.Register(flags)
 	cobra.CheckErr(cmd.MarkFlagRequired("data-dir"))
 	return cmd

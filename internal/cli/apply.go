@@ -20,12 +20,9 @@ import (
 )
 
 type applyOptions struct {
-	paths         []string
-	recursive     bool
-	force         bool
-	cluster, name string
-	wait          waitOptions
-	goal          goal
+	input inputOptions
+	wait  waitOptions
+	goal  goal
 }
 
 func applyCommand() *cobra.Command {
@@ -45,11 +42,7 @@ from the cluster. If any bundle is refused, none is stored.`,
 		RunE: withClient(o.run),
 	}
 	flags := cmd.Flags()
-	flags.StringArrayVarP(&o.paths, "filename", "f", nil, "`file` or folder of YAML or JSON, or - for standard input; may be repeated")
-	flags.BoolVarP(&o.recursive, "recursive", "R", false, "read the folders within a folder too")
-	flags.StringVar(&o.cluster, "cluster", "", "`name` of the cluster, where the input gives none")
-	flags.StringVar(&o.name, "name", "", "name of the `bundle`, where the input gives none")
-	flags.BoolVar(&o.force, "force-conflicts", false, "let plain manifests take fields that others have set, and so undo edits on the cluster")
+	o.input.register(flags)
 	o.wait.register(flags, "wait until every bundle is applied and healthy")
 	flags.Var(&o.goal, "wait-for", "the `state` that ends --wait: healthy, or available once the objects exist")
 	cobra.CheckErr(cmd.MarkFlagRequired("filename"))
@@ -58,22 +51,9 @@ from the cluster. If any bundle is refused, none is stored.`,
 
 func (o *applyOptions) run(cmd *cobra.Command, c *client, _ []string) error {
 	ctx := cmd.Context()
-	var documents []manifest.Document
-	for _, path := range o.paths {
-		found, err := manifest.Read(path, o.recursive, cmd.InOrStdin())
-		if err != nil {
-			return err
-		}
-		documents = append(documents, found...)
-	}
-	bundles, err := manifest.Bundles(documents, o.cluster, o.name)
+	bundles, err := o.input.read(cmd)
 	if err != nil {
 		return err
-	}
-	if o.force {
-		if err := bundles[0].Force(); err != nil {
-			return fmt.Errorf("--force-conflicts: %w", err)
-		}
 	}
 	if len(bundles) > 1 {
 		for _, b := range bundles {

@@ -5,14 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
+	"net/http"
 
-	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
-	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
 	"github.com/spokewire/spokewire/internal/archive"
 )
 
@@ -35,7 +31,7 @@ admin. FILE appears, or is replaced, only once the whole archive is verified.`,
 				}
 				return err
 			}
-			if file, ok := cmd.OutOrStdout().(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+			if isTerminal(cmd.OutOrStdout()) {
 				return errors.New("standard output is a terminal; redirect it, or give -o FILE")
 			}
 			info, err := c.backup(cmd.Context(), cmd.OutOrStdout())
@@ -52,7 +48,7 @@ admin. FILE appears, or is replaced, only once the whole archive is verified.`,
 
 // backup has no timeout, since a log may be of any size.
 func (c *client) backup(ctx context.Context, w io.Writer) (archive.Info, error) {
-	body, err := c.rest.Get().AbsPath("/apis", v1alpha1.GroupVersion.String(), "backup").Stream(ctx)
+	body, err := c.own(http.MethodGet, "backup").Stream(ctx)
 	if err != nil {
 		return archive.Info{}, err
 	}
@@ -64,27 +60,10 @@ func (c *client) backup(ctx context.Context, w io.Writer) (archive.Info, error) 
 	return info, nil
 }
 
-func (c *client) backupToFile(ctx context.Context, path string) (archive.Info, error) {
-	// A rename would replace a device or a link, not write to it.
-	if existing, err := os.Lstat(path); path == "" || err == nil && !existing.Mode().IsRegular() {
-		return archive.Info{}, fmt.Errorf("-o: %q is not a regular file; name one, or - for standard output", path)
-	}
-	dir, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return archive.Info{}, fmt.Errorf("-o: %w", err)
-	}
-	defer dir.Close()
-	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(dir.Name()), renameio.WithStaticPermissions(0o600))
-	if err != nil {
-		return archive.Info{}, fmt.Errorf("-o: %w", err)
-	}
-	defer func() { _ = file.Cleanup() }()
-	info, err := c.backup(ctx, file)
-	if err != nil {
-		return info, err
-	}
-	if err := file.CloseAtomicallyReplace(); err != nil {
-		return info, err
-	}
-	return info, dir.Sync()
+func (c *client) backupToFile(ctx context.Context, path string) (info archive.Info, _ error) {
+	err := writeWhole(path, func(w io.Writer) (err error) {
+		info, err = c.backup(ctx, w)
+		return err
+	})
+	return info, err
 }

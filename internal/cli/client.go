@@ -68,6 +68,11 @@ func (c *client) clusters(method string) *rest.Request {
 	return c.rest.Verb(method).AbsPath("/apis", v1alpha1.GroupVersion.String()).Resource("clusters")
 }
 
+// own starts a request for one of the hub's own routes.
+func (c *client) own(method string, route ...string) *rest.Request {
+	return c.rest.Verb(method).AbsPath(append([]string{"/apis", v1alpha1.GroupVersion.String()}, route...)...)
+}
+
 // call sends a request, with a body unless that is nil, and decodes the answer.
 func call[T any](ctx context.Context, request *rest.Request, body any) (*T, error) {
 	if body != nil {
@@ -79,6 +84,11 @@ func call[T any](ctx context.Context, request *rest.Request, body any) (*T, erro
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
+	return callPatiently[T](ctx, request)
+}
+
+// callPatiently has no timeout, for work that grows with the log.
+func callPatiently[T any](ctx context.Context, request *rest.Request) (*T, error) {
 	result := request.Do(ctx)
 	if err := result.Error(); err != nil {
 		return nil, err
@@ -86,4 +96,19 @@ func call[T any](ctx context.Context, request *rest.Request, body any) (*T, erro
 	data, _ := result.Raw()
 	answer := new(T)
 	return answer, json.Unmarshal(data, answer)
+}
+
+// eachLine decodes a stream of JSON until it fails, or take reports false.
+func eachLine[T any](ctx context.Context, request *rest.Request, take func(T) bool) error {
+	stream, err := request.Stream(ctx)
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+	for decoder := json.NewDecoder(stream); ; {
+		var line T
+		if err := decoder.Decode(&line); err != nil || !take(line) {
+			return err
+		}
+	}
 }

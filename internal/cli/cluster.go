@@ -14,16 +14,7 @@ import (
 )
 
 func clusterCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:     "cluster",
-		Short:   "Add, list and delete clusters",
-		Example: `  hub cluster add edge1 --out edge1`,
-		// Without these, a misspelt subcommand would print the help and succeed.
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	cmd.AddCommand(clusterAddCommand(), clusterListCommand(), clusterDeleteCommand())
-	return cmd
+	return group("cluster", "Add, list and delete clusters", "  hub cluster add edge1 --out edge1", clusterAddCommand(), clusterListCommand(), clusterDeleteCommand())
 }
 
 func clusterAddCommand() *cobra.Command {

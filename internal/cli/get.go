@@ -7,11 +7,13 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/client-go/rest"
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
@@ -20,13 +22,14 @@ import (
 
 type getOptions struct {
 	cluster string
+	at      point
 	output  outputFormat
 }
 
 func getCommand() *cobra.Command {
 	var o getOptions
 	cmd := &cobra.Command{
-		Use:   "get [BUNDLE] [--cluster NAME] [-o json|yaml]",
+		Use:   "get [BUNDLE] [--cluster NAME] [--at SEQ|TIME] [-o json|yaml]",
 		Short: "Show bundles and their status",
 		Example: `  # Every bundle of every cluster
   hub get
@@ -35,18 +38,23 @@ func getCommand() *cobra.Command {
   hub get shop --cluster edge1
 
   # The whole ManifestWork
-  hub get shop --cluster edge1 -o yaml`,
+  hub get shop --cluster edge1 -o yaml
+
+  # A cluster as the hub knew it two hours ago, and at an event of "hub history"
+  hub get --cluster edge1 --at 2h
+  hub get --cluster edge1 --at 1042`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: withClient(o.run),
 	}
 	cmd.Flags().StringVar(&o.cluster, "cluster", "", "`name` of the cluster (default: all)")
+	cmd.Flags().Var(&o.at, "at", "show what the hub knew then: "+pointHelp)
 	o.output.register(cmd.Flags())
 	return cmd
 }
 
 func (o *getOptions) run(cmd *cobra.Command, c *client, args []string) error {
 	name := strings.Join(args, "")
-	list, err := c.findBundles(cmd.Context(), o.cluster, name)
+	list, now, err := o.find(cmd.Context(), c, name)
 	if err != nil {
 		return err
 	}
@@ -56,23 +64,55 @@ func (o *getOptions) run(cmd *cobra.Command, c *client, args []string) error {
 		return o.output.print(out, list.Items[0])
 	case o.output != "":
 		return o.output.print(out, list)
+	case len(list.Items) == 0 && o.at != "":
+		fmt.Fprintln(c.progress, "There were no bundles.")
+		return nil
 	case len(list.Items) == 0:
 		fmt.Fprintln(c.progress, `No bundles. Ship one with "hub apply -f FILE".`)
 		return nil
 	}
-	if err := printBundles(out, list.Items); err != nil || !one {
+	if err := printBundles(out, list.Items, now); err != nil || !one || current(list.Items[0], v1alpha1.BundleStatusCompacted) != nil {
 		return err
 	}
 	return describe(out, list.Items[0])
 }
 
-// findBundles fails if a cluster or a name is given that does not exist.
-func (c *client) findBundles(ctx context.Context, cluster, name string) (*v1alpha1.List[*workv1.ManifestWork], error) {
+// find also returns the time that ages count to.
+func (o *getOptions) find(ctx context.Context, c *client, name string) (*v1alpha1.List[*workv1.ManifestWork], time.Time, error) {
+	if o.at == "" {
+		list, err := c.findBundles(ctx, o.cluster, name)
+		return list, time.Now(), err
+	}
+	moment, err := call[v1alpha1.Moment](ctx, c.own(http.MethodGet, "moment").Param("at", string(o.at)), nil)
+	if err != nil {
+		return nil, time.Time{}, err
+	}
+	then := fmt.Sprintf("event %d (%s)", moment.Sequence, moment.Time.Format(time.RFC3339))
+	list, err := call[v1alpha1.List[*workv1.ManifestWork]](ctx, c.selectBundles(o.cluster, name).Param("at", string(o.at)), nil)
+	if err == nil && len(list.Items) == 0 && o.cluster != "" { // Its history knows a cluster that has since been deleted.
+		_, err = call[v1alpha1.History](ctx, withParams(c.own(http.MethodGet, "history"), "cluster", o.cluster, "until", "0"), nil)
+	}
+	switch {
+	case err != nil:
+	case len(list.Items) == 0 && name != "":
+		err = fmt.Errorf(`bundle %q did not exist at %s; "hub history" shows when it did`, name, then)
+	case o.output == "":
+		fmt.Fprintf(c.progress, "As of %s:\n", then)
+	}
+	return list, moment.Time, err
+}
+
+func (c *client) selectBundles(cluster, name string) *rest.Request {
 	request := c.bundles(http.MethodGet, cluster)
 	if name != "" {
 		request.Param("fieldSelector", fields.OneTermEqualSelector("metadata.name", name).String())
 	}
-	list, err := call[v1alpha1.List[*workv1.ManifestWork]](ctx, request, nil)
+	return request
+}
+
+// findBundles fails if a cluster or a name is given that does not exist.
+func (c *client) findBundles(ctx context.Context, cluster, name string) (*v1alpha1.List[*workv1.ManifestWork], error) {
+	list, err := call[v1alpha1.List[*workv1.ManifestWork]](ctx, c.selectBundles(cluster, name), nil)
 	if err != nil || len(list.Items) > 0 {
 		return list, err
 	}
@@ -93,15 +133,19 @@ func (c *client) findBundles(ctx context.Context, cluster, name string) (*v1alph
 const (
 	pending = "Pending"
 	none    = "-"
+	// forgotten is for a status from before the horizon.
+	forgotten = "NotKept"
 )
 
-func printBundles(w io.Writer, works []*workv1.ManifestWork) error {
+func printBundles(w io.Writer, works []*workv1.ManifestWork, now time.Time) error {
 	rows := [][]string{{"CLUSTER", "BUNDLE", "VERSION", "APPLIED", "AVAILABLE", "HEALTH", "REPORTED", "AGE"}}
 	status := func(c metav1.Condition) string { return string(c.Status) }
 	for _, work := range works {
 		applied, available := bundleState(work, workv1.WorkApplied, status), bundleState(work, workv1.WorkAvailable, status)
 		health := bundleState(work, bundle.ConditionHealthy, bundle.HealthOf)
 		switch {
+		case current(work, v1alpha1.BundleStatusCompacted) != nil && work.DeletionTimestamp == nil:
+			applied, available, health = forgotten, forgotten, forgotten
 		case divergence(work) != nil:
 			applied, available, health = v1alpha1.BundleDiverged, none, none
 		case work.DeletionTimestamp != nil:
@@ -110,13 +154,13 @@ func printBundles(w io.Writer, works []*workv1.ManifestWork) error {
 			health = none
 		}
 		if offline := current(work, v1alpha1.BundleClusterOffline); offline != nil {
-			health = fmt.Sprintf("Offline (%s)", age(offline.LastTransitionTime))
+			health = fmt.Sprintf("Offline (%s)", ageAt(now, offline.LastTransitionTime))
 		}
 		reported := none
 		if c := meta.FindStatusCondition(work.Status.Conditions, v1alpha1.BundleReported); c != nil {
-			reported = age(c.LastTransitionTime) + " ago"
+			reported = ageAt(now, c.LastTransitionTime) + " ago"
 		}
-		rows = append(rows, []string{work.Namespace, work.Name, strconv.FormatInt(work.Generation, 10), applied, available, health, reported, age(work.CreationTimestamp)})
+		rows = append(rows, []string{work.Namespace, work.Name, strconv.FormatInt(work.Generation, 10), applied, available, health, reported, ageAt(now, work.CreationTimestamp)})
 	}
 	return printTable(w, rows)
 }

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"time"
@@ -124,17 +123,10 @@ func (c *client) follow(ctx context.Context, from *workv1.ManifestWork, states c
 }
 
 func (c *client) watch(ctx context.Context, work *workv1.ManifestWork, version string, each func(v1alpha1.WatchEvent[*workv1.ManifestWork])) error {
-	stream, err := c.bundles(http.MethodGet, work.Namespace).Param("watch", "true").Param("resourceVersion", version).
-		Param("fieldSelector", fields.OneTermEqualSelector("metadata.name", work.Name).String()).Stream(ctx)
-	if err != nil {
-		return err
-	}
-	defer stream.Close()
-	for decoder := json.NewDecoder(stream); ; {
-		var e v1alpha1.WatchEvent[*workv1.ManifestWork]
-		if err := decoder.Decode(&e); err != nil {
-			return err
-		}
+	request := c.bundles(http.MethodGet, work.Namespace).Param("watch", "true").Param("resourceVersion", version).
+		Param("fieldSelector", fields.OneTermEqualSelector("metadata.name", work.Name).String())
+	return eachLine(ctx, request, func(e v1alpha1.WatchEvent[*workv1.ManifestWork]) bool {
 		each(e)
-	}
+		return true
+	})
 }

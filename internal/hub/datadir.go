@@ -35,6 +35,8 @@ const (
 
 const keyBytes = 32
 
+var errInUse = errors.New("another hub is using")
+
 type dataDir struct {
 	path      string
 	lock      *flock.Flock
@@ -62,7 +64,7 @@ func lockDataDir(path string) (*dataDir, error) {
 	if locked, err := d.lock.TryLock(); err != nil {
 		return nil, fmt.Errorf("--data-dir: %w", err)
 	} else if !locked {
-		return nil, fmt.Errorf("another hub is using %s; stop it, or choose another --data-dir", path)
+		return nil, fmt.Errorf("%w %s; stop it, or choose another --data-dir", errInUse, path)
 	}
 	d.removeScratch()
 	return d, nil
@@ -78,7 +80,17 @@ func (d *dataDir) removeScratch() {
 	}
 }
 
-func (d *dataDir) load(ctx context.Context, source string) error {
+func (d *dataDir) load(ctx context.Context, source string) (err error) {
+	if err := d.loadStore(ctx, source); err != nil {
+		return err
+	}
+	if d.authority, err = pki.LoadOrCreate(d.file(authorityFile)); err != nil {
+		return err
+	}
+	return renameio.WriteFile(d.file(caCertFile), d.authority.CertificatePEM(), 0o644)
+}
+
+func (d *dataDir) loadStore(ctx context.Context, source string) error {
 	key, err := d.loadKey()
 	if err != nil {
 		return err
@@ -88,13 +100,8 @@ func (d *dataDir) load(ctx context.Context, source string) error {
 	}
 	if d.store, err = store.Open(ctx, d.log, key, source); errors.Is(err, store.ErrWrongKey) {
 		return fmt.Errorf("%s: %w; restore the one that was made with %s", d.file(keyFile), err, logFile)
-	} else if err != nil {
-		return err
 	}
-	if d.authority, err = pki.LoadOrCreate(d.file(authorityFile)); err != nil {
-		return err
-	}
-	return renameio.WriteFile(d.file(caCertFile), d.authority.CertificatePEM(), 0o644)
+	return err
 }
 
 // loadKey makes a key only for a new log: one made for an old log would hide that the real one is lost.

@@ -1,4 +1,4 @@
-// Package hub joins the parts of a hub: the store, its API, the broker, the exchange with agents, and expiry.
+// Package hub joins the parts of a hub: the store, its API, the broker, the exchange with agents, expiry and retention.
 package hub
 
 import (
@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"sync"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
@@ -34,7 +35,9 @@ type Config struct {
 	Broker       Endpoint
 	BrokerConfig string
 	BrokerDriver driver.Name
-	Logger       *slog.Logger
+	// StatusRetention is 0 to keep every status.
+	StatusRetention time.Duration
+	Logger          *slog.Logger
 }
 
 // Run serves until ctx ends. It then finishes the requests in progress, stops every
@@ -91,6 +94,7 @@ func (h *hub) run(ctx context.Context, listener net.Listener, address string) er
 	g.Go(func() error { return h.link.runBroker(ctx) })
 	g.Go(func() error { return x.Run(ctx) })
 	g.Go(func() error { return expiry.Run(ctx, h.data.store, h.Logger) })
+	g.Go(func() error { return h.compactLog(ctx) })
 	g.Go(func() error {
 		// An external broker may be down for long, and the API must work without it.
 		if h.BrokerConfig == "" {
@@ -122,6 +126,7 @@ func (h *hub) serveAPI(ctx context.Context, listener net.Listener, address strin
 	})
 	mux.Handle("/", api.NewHandler(api.Config{
 		Store: h.data.store, Enrol: h.enrol, LastSeen: h.presence.LastSeen, Backup: h.data.backup,
+		Verify: h.data.verify, RecordTraffic: h.recordTraffic, Online: h.link.client.Connected,
 		Stopping: ctx.Done(), Logger: h.Logger, Metrics: h.metrics,
 	}))
 

@@ -34,13 +34,23 @@ type Config struct {
 	LastSeen func(cluster string) time.Time
 	// Backup writes an archive of the hub.
 	Backup func(context.Context, io.Writer) error
+	// Verify checks the whole log.
+	Verify func(context.Context) (v1alpha1.Audit, error)
+	// RecordTraffic records what passes the broker until its context ends.
+	RecordTraffic func(ctx context.Context, w io.Writer, cluster string, showSecrets bool) error
+	// Online reports whether the hub is connected to its broker.
+	Online func() bool
 	// Stopping is closed when the hub shuts down, and ends every watch.
 	Stopping <-chan struct{}
 	Logger   *slog.Logger
 	Metrics  prometheus.Registerer
 }
 
-type server struct{ Config }
+type server struct {
+	Config
+	// auditing admits one check of the whole log at a time, which holds one of few connections for long.
+	auditing chan struct{}
+}
 
 // call is an authenticated request.
 type call struct {
@@ -51,16 +61,31 @@ type call struct {
 
 // NewHandler returns the API. Its server must verify client certificates.
 func NewHandler(config Config) http.Handler {
-	s := &server{config}
+	s := &server{config, make(chan struct{}, 1)}
 	mux := http.NewServeMux()
 	resources := []resource{s.bundles(), s.clusters()}
 	for _, r := range resources {
 		s.routeResource(mux, r)
 	}
 	s.routeDiscovery(mux, resources)
-	mux.Handle("POST /apis/"+v1alpha1.GroupVersion.String()+"/clusters/{name}/credentials", s.handle(s.issueCredentials))
-	mux.Handle("POST /apis/"+v1alpha1.BundleKind.GroupVersion().String()+"/namespaces/{namespace}/manifestworks/{name}/overrule", s.handle(s.overrule))
-	mux.Handle("GET /apis/"+v1alpha1.GroupVersion.String()+"/backup", s.handle(s.backup))
+	own := "/apis/" + v1alpha1.GroupVersion.String()
+	work := "/apis/" + v1alpha1.BundleKind.GroupVersion().String() + "/namespaces/{namespace}/manifestworks/{name}"
+	for pattern, serve := range map[string]func(call) error{
+		"POST " + own + "/clusters/{name}/credentials": s.issueCredentials,
+		"POST " + work + "/overrule":                   s.overrule,
+		"POST " + work + "/rollback":                   s.rollback,
+		"GET " + work + "/version":                     s.version,
+		"GET " + own + "/backup":                       s.backup,
+		"GET " + own + "/moment":                       s.moment,
+		"GET " + own + "/history":                      s.history,
+		"GET " + own + "/explain":                      s.explain,
+		"GET " + own + "/traffic":                      s.traffic,
+		"GET " + own + "/log":                          s.exportLog,
+		"GET " + own + "/log/verify":                   s.verifyLog,
+		"POST " + own + "/log/rebuild":                 s.rebuildLog,
+	} {
+		mux.Handle(pattern, s.handle(serve))
+	}
 	mux.Handle("/", s.handle(func(c call) error {
 		return failure(http.StatusNotFound, metav1.StatusReasonNotFound, "the hub does not serve "+strconv.Quote(c.URL.Path))
 	}))

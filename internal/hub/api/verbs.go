@@ -44,6 +44,9 @@ func refuseMethod(c call, r resource) error {
 }
 
 func (s *server) get(c call, r resource) error {
+	if c.URL.Query().Has(atParameter) {
+		return s.getAt(c, r)
+	}
 	o, err := r.get(c.Context(), c.PathValue("namespace"), c.PathValue("name"))
 	if err != nil {
 		return err
@@ -58,7 +61,9 @@ func (s *server) list(c call, r resource) error {
 	if err != nil {
 		return err
 	}
-	if options.Watch {
+	if c.URL.Query().Has(atParameter) {
+		return s.listAt(c, r, options, query)
+	} else if options.Watch {
 		return s.watch(c, r, options, query)
 	}
 	items, head, err := s.Store.List(c.Context(), query)
@@ -68,13 +73,16 @@ func (s *server) list(c call, r resource) error {
 	for _, o := range items {
 		r.refresh(o)
 	}
-	version := strconv.FormatInt(head, 10)
-	if options.ResourceVersionMatch == metav1.ResourceVersionMatchExact && options.ResourceVersion != version {
-		return apierrors.NewResourceExpired("the hub lists only its newest state")
+	if options.ResourceVersionMatch == metav1.ResourceVersionMatchExact && options.ResourceVersion != strconv.FormatInt(head, 10) {
+		return apierrors.NewResourceExpired("the hub lists only its newest state, or bundles with the parameter at")
 	}
+	return c.replyList(r, items, head)
+}
+
+func (c call) replyList(r resource, items []metav1.Object, seq int64) error {
 	return c.reply(http.StatusOK, v1alpha1.List[metav1.Object]{
 		TypeMeta: metav1.TypeMeta{APIVersion: r.gvk.GroupVersion().String(), Kind: r.gvk.Kind + "List"},
-		ListMeta: metav1.ListMeta{ResourceVersion: version},
+		ListMeta: metav1.ListMeta{ResourceVersion: strconv.FormatInt(seq, 10)},
 		Items:    items,
 	})
 }

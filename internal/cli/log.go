@@ -1,0 +1,162 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
+	"github.com/spokewire/spokewire/internal/printable"
+)
+
+// Offline works on the data directory of a hub that is not running.
+type Offline struct {
+	Verify  func(ctx context.Context, dataDir string) (v1alpha1.Audit, error)
+	Rebuild func(ctx context.Context, dataDir string) (v1alpha1.Rebuilt, error)
+}
+
+// LogCommand returns "hub log".
+func LogCommand(offline Offline) *cobra.Command {
+	return group("log", "Export, verify and rebuild the hub's event log", "  hub log verify", exportCommand(), verifyCommand(offline), rebuildCommand(offline))
+}
+
+func exportCommand() *cobra.Command {
+	var cluster, name, path string
+	var since, until point
+	var showSecrets bool
+	cmd := &cobra.Command{
+		Use:   "export [--cluster NAME] [--since SEQ|TIME] [--until SEQ|TIME] [-o FILE]",
+		Short: `Write the log as a recording, for "hub replay" and jq`,
+		Long: `Write the log as a recording: JSON Lines of CloudEvents, in which each version and each
+status has the form that it has on the wire. With --since, each bundle's version and
+status at that point come first. FILE appears, or is replaced, only once it is whole.`,
+		Example: `  hub log export --cluster edge1 --since 2h -o edge1.jsonl
+  hub log export | jq -r .type | sort | uniq -c`,
+		Args: cobra.NoArgs,
+		RunE: withClient(func(cmd *cobra.Command, c *client, _ []string) error {
+			body, err := withParams(c.own(http.MethodGet, "log"), "cluster", cluster, "bundle", name, "since", string(since), "until", string(until),
+				"showSecrets", strconv.FormatBool(showSecrets)).Stream(cmd.Context())
+			if err != nil {
+				return err
+			}
+			defer body.Close()
+			write := func(w io.Writer) error {
+				if _, err := io.Copy(w, body); err != nil {
+					return fmt.Errorf("the export is not complete: %w", err)
+				}
+				return nil
+			}
+			if path == "-" {
+				return write(cmd.OutOrStdout())
+			}
+			if err = writeWhole(path, write); err == nil {
+				fmt.Fprintln(cmd.OutOrStdout(), "log exported to", path)
+			}
+			return err
+		}),
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&cluster, "cluster", "", "`name` of the cluster (default: all)")
+	flags.StringVar(&name, "bundle", "", "`name` of one of its bundles (default: all)")
+	registerSpan(flags, &since, &until)
+	flags.StringVarP(&path, "output", "o", "-", "`file` to write, or - for standard output")
+	registerShowSecrets(flags, &showSecrets)
+	return cmd
+}
+
+// onLog adds --data-dir to a command, and returns how to run its request either way.
+func onLog[T any](cmd *cobra.Command, method, route string, offline func(context.Context, string) (T, error)) func() (*T, error) {
+	dataDir := cmd.Flags().String("data-dir", "", "work on the `directory` of a hub that is stopped, or cannot start, instead of asking a running one")
+	return func() (*T, error) {
+		if *dataDir != "" {
+			result, err := offline(cmd.Context(), *dataDir)
+			return &result, err
+		}
+		c, err := connect(cmd)
+		if err != nil {
+			return nil, err
+		}
+		result, err := callPatiently[T](cmd.Context(), c.own(method, "log", route))
+		return result, c.explain(err)
+	}
+}
+
+func verifyCommand(offline Offline) *cobra.Command {
+	var output outputFormat
+	cmd := &cobra.Command{
+		Use:   "verify [--data-dir DIR]",
+		Short: "Find damaged events, and projections that differ from them",
+		Long: `Check the database, every event and manifest, that no event is missing, and that each
+projection equals a fresh fold of the events. The hub goes on working meanwhile.`,
+		Example: `  hub log verify
+  hub log verify --data-dir data`,
+		Args: cobra.NoArgs,
+	}
+	verify := onLog(cmd, http.MethodGet, "verify", offline.Verify)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		audit, err := verify()
+		if err != nil {
+			return err
+		}
+		if output != "" {
+			err = output.print(cmd.OutOrStdout(), audit)
+		} else {
+			printAudit(cmd.OutOrStdout(), audit)
+		}
+		switch {
+		case audit.Damage.Count > 0:
+			return fmt.Errorf(`the log is damaged in %s; keep a copy of the data directory, and "hub restore" a backup`, count(audit.Damage.Count, "place", "places"))
+		case audit.Mismatches.Count > 0:
+			return fmt.Errorf(`the events are sound, and %s from them; run "hub log rebuild"`, count(audit.Mismatches.Count, "projection differs", "projections differ"))
+		}
+		return err
+	}
+	output.register(cmd.Flags())
+	return cmd
+}
+
+func printAudit(w io.Writer, audit *v1alpha1.Audit) {
+	for _, faults := range []v1alpha1.Faults{audit.Damage, audit.Mismatches} {
+		if more := faults.Count - len(faults.First); more > 0 {
+			faults.First = append(slices.Clip(faults.First), fmt.Sprintf("and %d more", more))
+		}
+		for _, fault := range faults.First {
+			fmt.Fprintln(w, printable.Line(fault))
+		}
+	}
+	if len(audit.Unchecked) > 0 {
+		fmt.Fprintln(w, "not compared with their projections, for that damage:", printable.Line(strings.Join(audit.Unchecked, ", ")))
+	}
+	if audit.Damage.Count+audit.Mismatches.Count == 0 {
+		fmt.Fprintf(w, "log verified up to event %d: %s, %s and the projections of %s are sound\n",
+			audit.Sequence, count(audit.Events, "event", "events"), count(audit.Manifests, "manifest", "manifests"), count(audit.Clusters, "cluster", "clusters"))
+	}
+}
+
+func rebuildCommand(offline Offline) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "rebuild [--data-dir DIR]",
+		Short: "Rebuild the projections from the events",
+		Long: `Fold every event afresh, and replace each projection that differs. No event is changed.
+It refuses a log whose events are damaged or missing, of which a fold would know less
+than the projections do. The hub goes on working meanwhile.`,
+		Example: `  hub log rebuild
+  hub log rebuild --data-dir data`,
+		Args: cobra.NoArgs,
+	}
+	rebuild := onLog(cmd, http.MethodPost, "rebuild", offline.Rebuild)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		result, err := rebuild()
+		if err == nil {
+			fmt.Fprintf(cmd.OutOrStdout(), "projections rebuilt: %s\n", count(result.Repaired, "row was repaired", "rows were repaired"))
+		}
+		return err
+	}
+	return cmd
+}
