@@ -29,6 +29,8 @@ func TestEveryCommandHasHelpWithExamples(t *testing.T) {
 		"agent --version": `^agent version v\d`, "hub --version": `^hub version v\d`,
 		"agent -h": "Examples:", "hub -h": "Examples:", "hub serve -h": "Examples:", "hub apply -h": "Examples:",
 		"hub get -h": "Examples:", "hub delete -h": "Examples:", "hub cluster add -h": "Examples:",
+		"hub history -h": "Examples:", "hub diff -h": "Examples:", "hub rollback -h": "Examples:", "hub explain -h": "Examples:",
+		"hub log export -h": "Examples:", "hub record -h": "Examples:", "hub replay -h": "Examples:",
 	} {
 		output, err := runAlone(t, strings.Fields(command)...)
 		require.NoError(t, err, output)

@@ -33,6 +33,7 @@ func (s *site) unpack(archive, to string) {
 func storedSite(t *testing.T, folder string) (*site, dynamic.ResourceInterface) {
 	t.Helper()
 	s, own := newSiteApart(t)
+	s.hubFlags = []string{"--status-retention", "0"} // The stores grow older by the day.
 	s.file("hub/hub.key", "the key of the stores in testdata")
 	s.unpack(folder+"/hub.db.gz", "hub/hub.db")
 	s.unpack(folder+"/agent.db.gz", "agent/agent.db")
@@ -52,6 +53,8 @@ func TestStoresOfFormat1OpenWhole(t *testing.T) {
 	history, err := s.hub.Get(t.Context(), "/apis/work.open-cluster-management.io/v1/manifestworks?watch=true&resourceVersion=1&timeoutSeconds=5")
 	require.NoError(t, err)
 	assert.Regexp(t, `(?s)"ADDED".*"one".*"DELETED".*"ADDED".*"stored".*"ADDED".*"kept"`, history)
+	assert.Regexp(t, `(?s) 1 +edit .* 2 +deleted .* 3 +edit .* 3 +applied`, s.onShop("history"))
+	assert.Contains(t, s.run("log", "verify"), "are sound")
 
 	// The hub counts "shop" as received, so only the agent's own state can bring it to this cluster.
 	s.startAgent()
@@ -75,6 +78,8 @@ func TestStoresOfFormat2OpenWhole(t *testing.T) {
 	s.startHub("")
 	s.awaitListed(`edge1 .* Offline .* v1.34.3 +3 +0\nedge2 .* NeverHeard .* 1 +1\n.*2 bundle\(s\) have diverged.*\n.*edge2: it is being removed`)
 	assert.Regexp(t, `ahead +1 +Diverged.*\n.*shop +1 +True +Unknown +Offline.* ago.*\n.*stray +0 +Diverged.*\n.*leaving +3 +Deleting`, s.run("get"))
+	assert.Regexp(t, `(?s)restore .*ahead +2 +diverged .*disconnected`, s.run("history", "--cluster", fixture.Cluster))
+	assert.Contains(t, s.run("log", "verify"), "are sound")
 
 	s.startAgent()
 	for name, value := range map[string]string{"shop": "stored", "ahead": "new", "stray": "new"} {

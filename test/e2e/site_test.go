@@ -30,6 +30,7 @@ type site struct {
 	// mosquitto is nil for the embedded broker.
 	mosquitto *testenv.Mosquitto
 	hub       *testenv.Hub
+	hubFlags  []string
 	agent     *testenv.Agent
 	// expected has parts of the errors that the test causes.
 	expected []string
@@ -80,7 +81,7 @@ func (s *site) startMosquitto() string {
 
 func (s *site) startHub(brokerConfig string) *site {
 	s.t.Helper()
-	s.hub = testenv.NewHub(binDir, s.dir, brokerConfig)
+	s.hub = testenv.NewHub(binDir, s.dir, brokerConfig, s.hubFlags...)
 	s.manage(s.hub.Process)
 	s.run("cluster", "add", fixture.Cluster, "--out", filepath.Dir(s.agentConfig()))
 	return s

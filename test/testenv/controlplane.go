@@ -73,7 +73,7 @@ func (c *ControlPlane) start(ctx context.Context, options Options) (err error) {
 	}
 	answers := func(url string) func(context.Context) error {
 		return func(ctx context.Context) error {
-			_, err := get(ctx, client, url)
+			_, err := Get(ctx, client, url)
 			return err
 		}
 	}

@@ -141,8 +141,8 @@ func (p *Process) failure(cause error) error {
 	return fmt.Errorf("%s: %w; its log ends:\n%s", filepath.Base(p.path), cause, log[max(0, len(log)-tailBytes):])
 }
 
-// get returns the body of a 200.
-func get(ctx context.Context, client *http.Client, url string) (string, error) {
+// Get returns the body of a 200.
+func Get(ctx context.Context, client *http.Client, url string) (string, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return "", err

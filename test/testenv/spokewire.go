@@ -43,7 +43,7 @@ func (h *Hub) Get(ctx context.Context, path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return get(ctx, client, config.Host+path)
+	return Get(ctx, client, config.Host+path)
 }
 
 // Command returns a run of the hub's command line against this hub.
@@ -72,7 +72,7 @@ func NewAgent(binDir, dir, cluster, kubeconfig, sourceConfig string, flags ...st
 
 // Get returns the body of a path, such as /metrics.
 func (a *Agent) Get(ctx context.Context, path string) (string, error) {
-	return get(ctx, http.DefaultClient, "http://"+a.probes+path)
+	return Get(ctx, http.DefaultClient, "http://"+a.probes+path)
 }
 
 // NewStockAgent returns OCM's work agent, from its "work" binary. It is not started yet, and has no probe to wait for.
