@@ -21,6 +21,8 @@ import (
 
 const (
 	readAhead = 128
+	// ballastBytes spaces out collections, which a small heap with much garbage would run without pause. It is never touched.
+	ballastBytes = 16 << 20
 	// ourPrefix starts the types of the hub's log and of the recorders.
 	ourPrefix = "io.spokewire."
 )
@@ -41,6 +43,8 @@ func decodeAll(ctx context.Context, r io.Reader) iter.Seq2[[]*decoded, error] {
 	return func(yield func([]*decoded, error) bool) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
+		ballast := make([]byte, ballastBytes)
+		defer runtime.KeepAlive(ballast)
 		lines := make(chan *decoded, readAhead)
 		var readErr error
 		go func() { // Nothing can interrupt its read of a pipe, so nothing waits for it.
@@ -90,7 +94,9 @@ func (d *decoded) decode() {
 	if d.Fault != nil {
 		return
 	}
-	d.cluster = cmp.Or(d.Cluster, transport.AddressOf(d.Topic).Cluster, d.extension("clustername"))
+	if d.cluster = cmp.Or(d.Cluster, transport.AddressOf(d.Topic).Cluster); d.cluster == "" {
+		d.cluster = d.extension("clustername")
+	}
 	d.isNote = d.IsOwn() && strings.HasPrefix(d.Event.Type(), ourPrefix) && !heartbeat.Is(d.Event)
 	d.fromAgent = d.isFromAgent()
 	switch {

@@ -24,7 +24,9 @@ func (p *player) takeSpec(d *decoded, spec bundle.Spec) {
 		decision.Verdict, decision.After = inbox.Verdict(cmp.Or(d.Verdict, string(inbox.Duplicate))), inbox.Entry{Spec: spec}
 		step.Message = "the agent found it so; the content that decides was too large to record"
 	}
-	step.Actor, step.Anomalies = d.extension("logactor"), specAnomalies(decision, !isBlind && t.part == p.part)
+	if step.Anomalies = specAnomalies(decision, !isBlind && t.part == p.part); d.IsOwn() {
+		step.Actor = d.extension("logactor")
+	}
 	p.emit(step.judged(decision.Verdict, d))
 
 	switch decision.Verdict {

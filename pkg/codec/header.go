@@ -78,9 +78,17 @@ func decodeHeader(e event.Event, source string) (bundle.Header, error) {
 
 // extension returns an extension as the text that binary mode carries, or "".
 func extension(e event.Event, name string) string {
-	text, err := types.Format(e.Extensions()[name])
+	text, err := types.Format(extensions(e)[name])
 	if err != nil {
 		return ""
 	}
 	return text
+}
+
+// extensions is for reading only. It spares the copy that the SDK makes at each call.
+func extensions(e event.Event) map[string]any {
+	if v1, isV1 := e.Context.(*event.EventContextV1); isV1 {
+		return v1.Extensions
+	}
+	return e.Extensions()
 }

@@ -53,7 +53,7 @@ func decodeSpec(e event.Event, action Action) (Message, error) {
 	}
 	s := Spec{Spec: bundle.Spec{Header: header, Time: e.Time()}, Action: action}
 
-	if _, deleted := e.Extensions()[extDeletionTimestamp]; deleted {
+	if _, deleted := extensions(e)[extDeletionTimestamp]; deleted {
 		text := extension(e, extDeletionTimestamp)
 		if s.DeletedAt, err = time.Parse(time.RFC3339Nano, text); err != nil || s.DeletedAt.IsZero() {
 			return nil, fmt.Errorf("extension %s is %.40q, not an RFC 3339 time", extDeletionTimestamp, text)

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -8,8 +9,10 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/spokewire/spokewire/pkg/bundle"
 	"github.com/spokewire/spokewire/test/fixture"
@@ -46,6 +49,37 @@ func TestDriftIsRepairedByStrategyWithNoHub(t *testing.T) {
 	assert.Regexp(t, `drift repaired.*/update" deleted=false fields=\[.data.value\] managers=\[admin\]`, s.agent.Log())
 }
 
+// awaitRepaired waits for the message of the first manifest's condition, which is "" if it has none.
+func (w *work) awaitRepaired(pattern string) {
+	w.t.Helper()
+	w.await(func(c *assert.CollectT, status workv1.ManifestWorkStatus) {
+		found := meta.FindStatusCondition(status.ResourceStatus.Manifests[0].Conditions, bundle.ConditionRepaired)
+		assert.Regexp(c, "^"+pattern+"$", cmp.Or(found, &metav1.Condition{}).Message)
+	})
+}
+
+func TestTheLastRepairReachesTheHubThroughAnOutageAndARestart(t *testing.T) {
+	t.Parallel()
+	s := embeddedSite(t)
+	w := s.bundle(t, "shop").put("", s.ConfigMap("a", "1")).applied()
+	s.PatchAs("kubectl-edit", testenv.ConfigMaps, "a", `data: {value: edited}`)
+	w.awaitRepaired(`manager "kubectl-edit" changed .data.value \(repair 1\)`)
+
+	require.NoError(t, s.hub.Stop())
+	s.Delete(testenv.ConfigMaps, "a")
+	s.awaitJournaled(`repair 2`)
+	s.agent.Kill()
+	s.start(s.hub.Process)
+	s.start(s.agent.Process)
+	w.awaitRepaired(`something deleted the object \(repair 2\)`)
+
+	s.agent.Kill()
+	s.PatchAs("night-shift", testenv.ConfigMaps, "a", `data: {value: edited}`)
+	s.start(s.agent.Process)
+	w.awaitRepaired(`manager "night-shift" changed .data.value \(repair 3\)`)
+	w.put("", s.ConfigMap("a", "2")).applied().awaitRepaired("")
+}
+
 func TestAConflictEndsWhenItsCauseDoes(t *testing.T) {
 	t.Parallel()
 	s := embeddedSite(t)
@@ -76,6 +110,7 @@ func TestAControllerThatKeepsFightingIsNamed(t *testing.T) {
 	stop()
 	s.awaitValues(map[string]string{"a": "ours", "b": "ours"})
 	assert.Less(t, s.metric(s.agent, repairs), 20)
+	w.awaitRepaired(`manager "rival" changed .data.value \(repair [1-4]\)`) // The Contested ones made no status.
 }
 
 func TestAnIdleAgentOnlyWatches(t *testing.T) {
