@@ -63,9 +63,10 @@ func (r *repairs) add(outcome apply.Outcome, isContested bool, now time.Time) {
 
 // show adds the conditions to a status. One that a rule has set under the same type stays.
 func (r repairs) show(status workv1.ManifestWorkStatus) {
-	for i, m := range status.ResourceStatus.Manifests {
+	for i := range status.ResourceStatus.Manifests {
+		m := &status.ResourceStatus.Manifests[i]
 		if j := r.indexOf(m.ResourceMeta); j >= 0 && meta.FindStatusCondition(m.Conditions, bundle.ConditionRepaired) == nil {
-			status.ResourceStatus.Manifests[i].Conditions = append(m.Conditions, metav1.Condition{
+			m.Conditions = append(m.Conditions, metav1.Condition{
 				Type: bundle.ConditionRepaired, Status: metav1.ConditionTrue, Reason: "DriftRepaired", Message: r.Objects[j].Message,
 				ObservedGeneration: int64(r.Version), LastTransitionTime: metav1.NewTime(r.Objects[j].Time),
 			})

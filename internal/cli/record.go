@@ -36,7 +36,7 @@ listens. Without --broker-config it asks the hub, which listens at its own broke
 it, no hub is needed, and the traffic may be that of stock OCM or Maestro.`,
 		Example: `  hub record --cluster edge1 -o edge1.jsonl
   hub record --broker-config mqtt.yaml --duration 10m -o traffic.jsonl
-  hub record -o - | hub replay -`,
+  hub record --duration 1m -o - | hub replay -`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
 	}

@@ -119,7 +119,8 @@ func (r *reader) readItem() error {
 			return fmt.Errorf("line %d: %w", r.number, headerErr)
 		}
 	}
-	r.hasEvent = r.hasEvent || item.Fault == nil
+	// What is meant for an event is better named as a bad line, with its fault.
+	r.hasEvent = r.hasEvent || item.Fault == nil || (text[0] == '{' && bytes.Contains(text, []byte(`"specversion"`)))
 	r.ahead = append(r.ahead, item)
 	return err
 }
