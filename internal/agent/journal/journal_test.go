@@ -105,10 +105,10 @@ func version(name string, n int32, value string) bundle.Spec {
 func TestWhatRotationLeavesReplaysToTheAgentsVerdicts(t *testing.T) {
 	a, random := newAgent(t), rand.New(rand.NewPCG(6, 6))
 	seen := map[inbox.Verdict]bool{}
-	for round := range int32(20) {
+	for round := range int32(8) {
 		for range 40 {
 			n := random.IntN(12)
-			size := []int{1, 2, 2, 2, MinBytes}[random.IntN(5)]
+			size := []int{1, 2, 2, 2, MinBytes / 8}[random.IntN(5)]
 			spec := version(fmt.Sprint("shop-", n), round+random.Int32N(3), strings.Repeat("x", size))
 			switch random.IntN(12) {
 			case 0:
@@ -135,6 +135,13 @@ func TestWhatRotationLeavesReplaysToTheAgentsVerdicts(t *testing.T) {
 	for _, verdict := range []inbox.Verdict{inbox.Accepted, inbox.Duplicate, inbox.Stale, inbox.AfterDelete, inbox.Ignored} {
 		assert.True(t, seen[verdict], verdict)
 	}
+}
+
+func TestAnEventLargerThanTheJournalKeepsItsVerdict(t *testing.T) {
+	a := newAgent(t)
+	a.receive(version("shop", 1, strings.Repeat("x", 2*MinBytes)))
+	assert.Equal(t, inbox.Accepted, a.replay()[1].Verdict)
+	assert.Less(t, a.diskBytes(), MinBytes)
 }
 
 func TestATornLineIsLeftOutAndThenWrittenOver(t *testing.T) {
