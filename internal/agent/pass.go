@@ -51,7 +51,7 @@ func (a *Agent) act(ctx context.Context, k key, t *tracker, entry inbox.Entry, m
 		t.cache = statussync.Cache{}
 	}
 	t.spec, t.outcomes, t.terminating, t.record, t.err = entry.Spec, nil, nil, kube.Ref{}, nil
-	t.spec.Work.Workload.Manifests, t.repairs = nil, t.repairs.during(entry.Spec)
+	t.spec.Work.Workload.Manifests = nil
 
 	if err := a.catchUp(ctx, k, t, entry.Earlier, &memory); err != nil {
 		return err
@@ -91,6 +91,7 @@ func (a *Agent) converge(ctx context.Context, k key, t *tracker, entry inbox.Ent
 		result, t.err = a.engine.Apply(ctx, entry.Spec, a.sparingComplete(k, t, memory))
 	}
 	t.outcomes, t.terminating, t.record = result.Outcomes, result.Terminating, result.Record
+	t.repairs = t.repairs.of(result.Outcomes)
 	for _, outcome := range result.Outcomes {
 		if outcome.Drift != nil && outcome.Action != apply.Failed { // Such as drift from while the agent was down.
 			a.noteDrift(t, outcome)
@@ -154,7 +155,7 @@ func (a *Agent) catchUp(ctx context.Context, k key, t *tracker, earlier []bundle
 
 // startAfresh leaves nothing of a deleted bundle to the next of its name.
 func startAfresh(tx *stateTx, k key, t *tracker) error {
-	t.finished, t.repairs.Objects = nil, nil
+	t.finished, t.repairs = nil, nil
 	return errors.Join(tx.delete(memoryBucket, k), putFinished(tx, k, nil), putRepairs(tx, k, t.repairs))
 }
 

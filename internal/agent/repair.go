@@ -102,7 +102,7 @@ func (a *Agent) noteDrift(t *tracker, outcome apply.Outcome) {
 	before, now := t.contests[ref], time.Now()
 	t.contests[ref] = before.after(outcome.Drift, now)
 	fight := t.contests[ref].describe(now)
-	t.repairs.add(outcome, fight != "", now)
+	t.repairs.add(outcome, t.spec.Version, fight != "", now)
 
 	a.metrics.repairs.Inc()
 	log := a.Logger.With("bundle", t.spec.NameOrID(), "version", t.spec.Version, "object", ref.String())

@@ -21,61 +21,58 @@ const (
 	maxNameRunes = 120
 )
 
-// repairs is the last repair of each object during one version. It is state, not history, so
-// that the hub learns of it after any outage.
-type repairs struct {
-	Version int32 `json:"version"`
-	// Committed tells apart the specs of a stock source, which need not raise the version.
-	Committed time.Time    `json:"committed,omitzero"`
-	Objects   []lastRepair `json:"objects"`
-}
+// repairs has the last repair of each object. It is state, not history, so that the hub learns of it after any
+// outage. It outlasts a version, since one that was waiting for the outage to end arrives before any status leaves.
+type repairs []lastRepair
 
 type lastRepair struct {
 	Object  workv1.ResourceIdentifier `json:"object"`
+	Version int32                     `json:"version"`
 	Count   int                       `json:"count"`
 	Time    time.Time                 `json:"time"`
 	Message string                    `json:"message"`
 }
 
-// during returns the repairs if they are of this spec, and otherwise none.
-func (r repairs) during(spec bundle.Spec) repairs {
-	if r.Version == spec.Version && r.Committed.Equal(spec.Time) && !spec.IsDelete() {
+// of keeps the repairs of the objects that a pass still has. One that could not start, or name them all, says nothing.
+func (r repairs) of(outcomes []apply.Outcome) repairs {
+	if len(outcomes) == 0 || slices.ContainsFunc(outcomes, func(o apply.Outcome) bool { return o.Meta.Resource == "" }) {
 		return r
 	}
-	return repairs{Version: spec.Version, Committed: spec.Time}
+	return slices.DeleteFunc(r, func(last lastRepair) bool {
+		return !slices.ContainsFunc(outcomes, func(o apply.Outcome) bool { return resourcemeta.Identify(o.Meta) == last.Object })
+	})
 }
 
 func (r repairs) indexOf(m workv1.ManifestResourceMeta) int {
-	return slices.IndexFunc(r.Objects, func(last lastRepair) bool { return last.Object == resourcemeta.Identify(m) })
+	return slices.IndexFunc(r, func(last lastRepair) bool { return last.Object == resourcemeta.Identify(m) })
 }
 
 // add only counts a repair of a contested object, so that a fight makes one status and not one a round.
-func (r *repairs) add(outcome apply.Outcome, isContested bool, now time.Time) {
+func (r *repairs) add(outcome apply.Outcome, version int32, isContested bool, now time.Time) {
 	i := r.indexOf(outcome.Meta)
 	if i < 0 {
-		i, r.Objects = len(r.Objects), append(r.Objects, lastRepair{Object: resourcemeta.Identify(outcome.Meta)})
+		i, *r = len(*r), append(*r, lastRepair{Object: resourcemeta.Identify(outcome.Meta)})
 	}
-	last := &r.Objects[i]
+	last := &(*r)[i]
 	if last.Count++; !isContested || last.Message == "" {
-		last.Time, last.Message = now.Truncate(time.Second), fmt.Sprintf("%s (repair %d)", describeDrift(*outcome.Drift), last.Count)
+		last.Version, last.Time, last.Message = version, now.Truncate(time.Second), fmt.Sprintf("%s (repair %d)", describeDrift(*outcome.Drift), last.Count)
 	}
 }
 
 // show adds the conditions to a status. One that a rule has set under the same type stays.
 func (r repairs) show(status workv1.ManifestWorkStatus) {
-	for i := range status.ResourceStatus.Manifests {
-		m := &status.ResourceStatus.Manifests[i]
+	for i, m := range status.ResourceStatus.Manifests {
 		if j := r.indexOf(m.ResourceMeta); j >= 0 && meta.FindStatusCondition(m.Conditions, bundle.ConditionRepaired) == nil {
-			m.Conditions = append(m.Conditions, metav1.Condition{
-				Type: bundle.ConditionRepaired, Status: metav1.ConditionTrue, Reason: "DriftRepaired", Message: r.Objects[j].Message,
-				ObservedGeneration: int64(r.Version), LastTransitionTime: metav1.NewTime(r.Objects[j].Time),
+			status.ResourceStatus.Manifests[i].Conditions = append(m.Conditions, metav1.Condition{
+				Type: bundle.ConditionRepaired, Status: metav1.ConditionTrue, Reason: "DriftRepaired", Message: r[j].Message,
+				ObservedGeneration: int64(r[j].Version), LastTransitionTime: metav1.NewTime(r[j].Time),
 			})
 		}
 	}
 }
 
 func putRepairs(tx *stateTx, k key, r repairs) error {
-	if len(r.Objects) == 0 {
+	if len(r) == 0 {
 		return tx.delete(repairsBucket, k)
 	}
 	return tx.put(repairsBucket, k, r)

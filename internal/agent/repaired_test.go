@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/spokewire/spokewire/pkg/apply"
-	"github.com/spokewire/spokewire/pkg/bundle"
 	"github.com/spokewire/spokewire/test/fixture"
 )
 
@@ -20,16 +20,19 @@ func TestARepairIsDescribedInBoundedWords(t *testing.T) {
 	assert.Less(t, len(describeDrift(apply.Drift{Managers: long, Fields: long})), 1024)
 }
 
-func TestRepairsStandStillInAFightAndEndWithTheirSpec(t *testing.T) {
-	spec, deleted := bundle.Spec{Time: fixture.Time}, apply.Outcome{Drift: &apply.Drift{Deleted: true}}
-	r := repairs{}.during(spec)
-	r.add(deleted, false, fixture.Time)
-	r.add(deleted, true, fixture.Time.Add(time.Minute))
-	assert.Equal(t, "something deleted the object (repair 1)", r.Objects[0].Message)
-	assert.Equal(t, fixture.Time, r.Objects[0].Time)
-	r.add(deleted, false, fixture.Time)
-	assert.Equal(t, "something deleted the object (repair 3)", r.during(spec).Objects[0].Message)
+func TestRepairsStandStillInAFightAndEndWithTheirObject(t *testing.T) {
+	deleted := apply.Outcome{Meta: workv1.ManifestResourceMeta{Resource: "configmaps", Name: "a"}, Drift: &apply.Drift{Deleted: true}}
+	var r repairs
+	r.add(deleted, 1, false, fixture.Time)
+	r.add(deleted, 1, true, fixture.Time.Add(time.Minute))
+	assert.Equal(t, "something deleted the object (repair 1)", r[0].Message)
+	assert.Equal(t, fixture.Time, r[0].Time)
+	r.add(deleted, 2, false, fixture.Time)
+	assert.Equal(t, "something deleted the object (repair 3)", r[0].Message)
 
-	assert.Empty(t, r.during(bundle.Spec{Time: fixture.Time.Add(time.Second)}).Objects, "a stock source's edit")
-	assert.Empty(t, r.during(bundle.Spec{Header: bundle.Header{Version: 1}, Time: fixture.Time}).Objects)
+	for _, outcomes := range [][]apply.Outcome{{deleted}, nil, {{Action: apply.Failed}}} {
+		assert.Len(t, r.of(outcomes), 1)
+	}
+	deleted.Meta.Name = "b"
+	assert.Empty(t, r.of([]apply.Outcome{deleted}))
 }

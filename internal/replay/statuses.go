@@ -56,7 +56,7 @@ func summarize(s bundle.Status) string {
 		}
 	}
 	summary := strings.TrimSpace(text.String())
-	if concern = cmp.Or(concern, lastRepair(s.Work)); concern != "" && !s.IsDeleted() {
+	if concern = cmp.Or(concern, lastRepair(s.Work, s.Version)); concern != "" && !s.IsDeleted() {
 		return summary + ": " + concern
 	}
 	return summary
@@ -72,10 +72,10 @@ func isConcern(c metav1.Condition) bool {
 	return false
 }
 
-func lastRepair(status workv1.ManifestWorkStatus) (message string) {
+func lastRepair(status workv1.ManifestWorkStatus, version int32) (message string) {
 	var latest metav1.Time
 	for _, m := range status.ResourceStatus.Manifests {
-		if c := meta.FindStatusCondition(m.Conditions, bundle.ConditionRepaired); c != nil && !c.LastTransitionTime.Before(&latest) {
+		if c := meta.FindStatusCondition(m.Conditions, bundle.ConditionRepaired); c != nil && c.ObservedGeneration == int64(version) && !c.LastTransitionTime.Before(&latest) {
 			latest, message = c.LastTransitionTime, resourcemeta.Title(m.ResourceMeta)+": "+c.Message
 		}
 	}

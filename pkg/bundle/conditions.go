@@ -17,7 +17,7 @@ const (
 	ConditionDeleted = "Deleted"
 	// ConditionContested is there, and True, while something on the cluster keeps undoing an object's repairs.
 	ConditionContested = "Contested"
-	// ConditionRepaired is on a manifest whose object was put back during this version. Its message changes with each repair.
+	// ConditionRepaired is on a manifest whose object was put back. It has the version of the last repair, and its message changes with each.
 	ConditionRepaired = "Repaired"
 	// ConditionHealthy has a kstatus status for its reason, and names the root cause unless it is True.
 	ConditionHealthy = "Healthy"

@@ -77,7 +77,19 @@ func TestTheLastRepairReachesTheHubThroughAnOutageAndARestart(t *testing.T) {
 	s.PatchAs("night-shift", testenv.ConfigMaps, "a", `data: {value: edited}`)
 	s.start(s.agent.Process)
 	w.awaitRepaired(`manager "night-shift" changed .data.value \(repair 3\)`)
-	w.put("", s.ConfigMap("a", "2")).applied().awaitRepaired("")
+
+	// A version that has waited for the agent must not hide what it repaired before.
+	s.agent.Kill()
+	require.NoError(t, s.hub.Stop())
+	s.PatchAs("unseen", testenv.ConfigMaps, "a", `data: {value: edited}`)
+	require.NoError(t, s.agent.Launch(t.Context()))
+	s.awaitJournaled(`repair 4`)
+	require.NoError(t, s.agent.Stop())
+	s.start(s.hub.Process)
+	w.put("", s.ConfigMap("a", "2"))
+	s.start(s.agent.Process)
+	w.applied().awaitRepaired(`manager "unseen" changed .data.value \(repair 4\)`)
+	assert.Regexp(t, `(?s)^SEQ[^\n]*(\n[^\n]* 1 +drift [^\n]*){4}\n$`, s.onShop("history", "--type", "drift"))
 }
 
 func TestAConflictEndsWhenItsCauseDoes(t *testing.T) {
