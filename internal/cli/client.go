@@ -112,3 +112,15 @@ func eachLine[T any](ctx context.Context, request *rest.Request, take func(T) bo
 		}
 	}
 }
+
+// params are those of a query. An empty one is left out.
+type params map[string]string
+
+func (p params) on(request *rest.Request) *rest.Request {
+	for name, value := range p {
+		if value != "" {
+			request.Param(name, value)
+		}
+	}
+	return request
+}

@@ -116,7 +116,7 @@ func (o *diffOptions) ofFiles(cmd *cobra.Command, c *client) error {
 
 func (c *client) version(ctx context.Context, cluster, name string, number int32, previous bool) (*workv1.ManifestWork, error) {
 	request := c.bundles(http.MethodGet, cluster).Name(name).SubResource("version")
-	return call[workv1.ManifestWork](ctx, withParams(request, "number", strconv.Itoa(int(number)), "previous", strconv.FormatBool(previous)), nil)
+	return call[workv1.ManifestWork](ctx, params{"number": strconv.Itoa(int(number)), "previous": strconv.FormatBool(previous)}.on(request), nil)
 }
 
 func sideLabel(work *workv1.ManifestWork) string {

@@ -33,7 +33,7 @@ next. For several bundles, group those that are not healthy by cause.`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: withClient(func(cmd *cobra.Command, c *client, args []string) error {
 			name := strings.Join(args, "")
-			request := withParams(c.own(http.MethodGet, "explain"), "cluster", cluster, "bundle", name, "showSecrets", strconv.FormatBool(showSecrets))
+			request := params{"cluster": cluster, "bundle": name, "showSecrets": strconv.FormatBool(showSecrets)}.on(c.own(http.MethodGet, "explain"))
 			d, err := call[v1alpha1.Diagnosis](cmd.Context(), request, nil)
 			switch {
 			case err != nil:
@@ -75,14 +75,7 @@ func printChain(w io.Writer, e v1alpha1.Explanation) {
 
 // printCauses has the most common first.
 func printCauses(w io.Writer, d *v1alpha1.Diagnosis) {
-	switch {
-	case d.Bundles == 0:
-		fmt.Fprintln(w, "There are no bundles.")
-	case len(d.Items) == 0:
-		fmt.Fprintf(w, "All %s healthy.\n", count(d.Bundles, "bundle is", "bundles are"))
-	default:
-		fmt.Fprintf(w, "%d of %s not healthy.\n", len(d.Items), count(d.Bundles, "bundle is", "bundles are"))
-	}
+	fmt.Fprintf(w, "%s: %d healthy, %d not.\n", count(d.Bundles, "bundle", "bundles"), d.Bundles-len(d.Items), len(d.Items))
 	byCause := map[string][]v1alpha1.Explanation{}
 	for _, e := range d.Items {
 		byCause[e.Cause] = append(byCause[e.Cause], e)

@@ -90,7 +90,7 @@ func (o *getOptions) find(ctx context.Context, c *client, name string) (*v1alpha
 	then := fmt.Sprintf("event %d (%s)", moment.Sequence, moment.Time.Format(time.RFC3339))
 	list, err := call[v1alpha1.List[*workv1.ManifestWork]](ctx, c.selectBundles(o.cluster, name).Param("at", string(o.at)), nil)
 	if err == nil && len(list.Items) == 0 && o.cluster != "" { // Its history knows a cluster that has since been deleted.
-		_, err = call[v1alpha1.History](ctx, withParams(c.own(http.MethodGet, "history"), "cluster", o.cluster, "until", "0"), nil)
+		_, err = call[v1alpha1.History](ctx, params{"cluster": o.cluster, "until": "0"}.on(c.own(http.MethodGet, "history")), nil)
 	}
 	switch {
 	case err != nil:

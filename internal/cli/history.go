@@ -60,8 +60,10 @@ The types are %s.`, strings.Trim(fmt.Sprint(v1alpha1.EntryTypes), "[]")),
 }
 
 func (o *historyOptions) request(c *client) *rest.Request {
-	request := withParams(c.own(http.MethodGet, "history"), "cluster", o.cluster, "bundle", o.bundle, "since", string(o.since), "until", string(o.until),
-		"limit", strconv.Itoa(int(o.limit)), "showSecrets", strconv.FormatBool(o.showSecrets), "follow", strconv.FormatBool(o.follow))
+	request := params{
+		"cluster": o.cluster, "bundle": o.bundle, "since": string(o.since), "until": string(o.until),
+		"limit": strconv.Itoa(int(o.limit)), "showSecrets": strconv.FormatBool(o.showSecrets), "follow": strconv.FormatBool(o.follow),
+	}.on(c.own(http.MethodGet, "history"))
 	for _, name := range o.types {
 		request.Param("type", strings.ToLower(strings.TrimSpace(name)))
 	}

@@ -40,8 +40,8 @@ status at that point come first. FILE appears, or is replaced, only once it is w
   hub log export | jq -r .type | sort | uniq -c`,
 		Args: cobra.NoArgs,
 		RunE: withClient(func(cmd *cobra.Command, c *client, _ []string) error {
-			body, err := withParams(c.own(http.MethodGet, "log"), "cluster", cluster, "bundle", name, "since", string(since), "until", string(until),
-				"showSecrets", strconv.FormatBool(showSecrets)).Stream(cmd.Context())
+			query := params{"cluster": cluster, "bundle": name, "since": string(since), "until": string(until), "showSecrets": strconv.FormatBool(showSecrets)}
+			body, err := query.on(c.own(http.MethodGet, "log")).Stream(cmd.Context())
 			if err != nil {
 				return err
 			}

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
-	"k8s.io/client-go/rest"
 )
 
 // point is the value of a flag that names a place in the hub's log, in the form that the API takes. It is empty if not given.
@@ -52,14 +51,4 @@ func parseAge(text string) (time.Duration, bool) {
 func registerSpan(flags *pflag.FlagSet, since, until *point) {
 	flags.Var(since, "since", "start here: "+pointHelp)
 	flags.Var(until, "until", "end here")
-}
-
-// withParams adds pairs of a name and a value to a request, but for empty values.
-func withParams(request *rest.Request, pairs ...string) *rest.Request {
-	for i := 0; i < len(pairs); i += 2 {
-		if pairs[i+1] != "" {
-			request.Param(pairs[i], pairs[i+1])
-		}
-	}
-	return request
 }

@@ -68,7 +68,7 @@ func BenchmarkLongLog(b *testing.B) {
 		measure("cli-at-time", func() { long.run("get", name, "--cluster", cluster, "--at", "30s") })
 		measure("cli-get", func() { long.run("get", name, "--cluster", cluster) })
 	}
-	measure("verify", func() { require.Regexp(b, `: 1000\d{3} events`, long.run("log", "verify")) })
+	measure("verify", func() { require.Contains(b, long.run("log", "verify"), ": 1000201 events") })
 
 	b.ReportMetric(0, "ns/op")
 	for name, samples := range times {
@@ -101,8 +101,13 @@ func hubWithLog(b *testing.B, releases, more int) *site {
 	s.file("hub/hub.key", string(storetest.Key))
 	log := storetest.Open(b, filepath.Join(s.hub.DataDir, "hub.db"))
 	for i := range logClusters {
-		_, err := log.CreateCluster(b.Context(), storetest.Admin, &v1alpha1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("site", i)}})
+		name := fmt.Sprint("site", i)
+		_, err := log.CreateCluster(b.Context(), storetest.Admin, &v1alpha1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: name}})
 		require.NoError(b, err)
+		// Or the hub would miss their agents, and send everything again.
+		require.NoError(b, log.Transact(b.Context(), storetest.Admin, func(tx *store.Tx) error {
+			return tx.RecordPresence(name, store.Presence{Link: store.Offline, Cause: store.CauseSilent, LastSeen: time.Now()})
+		}))
 	}
 	for round := range releases {
 		var writers errgroup.Group

@@ -84,7 +84,7 @@ func (n narrator) ofEdit(step store.Step) (remark, error) {
 func (n narrator) summarize(step store.Step) (string, error) {
 	old, now := step.Before.Current, step.After.Current
 	if step.Type == store.BundleCreated || old.Delete {
-		old = store.Revision{}
+		old = store.Revision{Options: now.Options}
 	}
 	reordered := !slices.Equal(old.Manifests, now.Manifests)
 	shared := sets.New(old.Manifests...).Intersection(sets.New(now.Manifests...))
@@ -147,6 +147,8 @@ func ofBundle(step store.Step) (remark, error) {
 	return remark{}, nil
 }
 
+var linkEntries = map[string]v1alpha1.EntryType{store.ClusterConnected: v1alpha1.EntryConnected, store.ClusterDisconnected: v1alpha1.EntryDisconnected}
+
 // ofCluster also takes the hub's own events.
 func ofCluster(step store.Step) (r remark, err error) {
 	r.kind = v1alpha1.EntryCluster
@@ -169,11 +171,7 @@ func ofCluster(step store.Step) (r remark, err error) {
 		var p store.Presence
 		err = step.Decode(&p)
 		r.message = describePresence(p)
-		if step.Type == store.ClusterConnected {
-			r.kind = v1alpha1.EntryConnected
-		} else if step.Type == store.ClusterDisconnected {
-			r.kind = v1alpha1.EntryDisconnected
-		}
+		r.kind = cmp.Or(linkEntries[step.Type], r.kind)
 	}
 	return r, err
 }
@@ -186,8 +184,10 @@ func describePresence(p store.Presence) string {
 		return "several agents run under this name: " + strings.Join(p.Duplicates, ", ")
 	case p.Link == store.NoHeartbeat:
 		return "an agent that sends no heartbeats, such as OCM's"
+	case p.Agent.KubernetesVersion != "":
+		return fmt.Sprintf("agent %s, on Kubernetes %s", p.Agent.Version, p.Agent.KubernetesVersion)
 	}
-	return fmt.Sprintf("agent %s, on Kubernetes %s", cmp.Or(p.Agent.Version, "of unknown version"), cmp.Or(p.Agent.KubernetesVersion, "of unknown version"))
+	return strings.TrimSpace("agent " + p.Agent.Version)
 }
 
 func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }

@@ -58,7 +58,7 @@ func (f *finding) conclude(reason, cause string, next ...string) {
 
 // command returns one of the hub's commands for this bundle.
 func (f *finding) command(verb string) string {
-	return fmt.Sprintf("hub %s %s --cluster %s", verb, f.Name, f.Explanation.Cluster)
+	return fmt.Sprintf("hub %s %s --cluster %s", verb, f.Name, f.Cluster)
 }
 
 // current returns a condition if it is about the bundle's version.
@@ -106,7 +106,7 @@ func (f *finding) isDiverged() bool {
 
 func (f *finding) isCutOff(online bool) bool {
 	const checkAgent = "Check the site's power and network, and that its agent runs; the agent's /readyz and log say why it cannot connect."
-	cluster := f.Explanation.Cluster
+	cluster := f.Cluster
 	switch {
 	case !online:
 		f.sayDelivery()
@@ -172,7 +172,7 @@ func (f *finding) isOnItsWay() bool {
 		f.classify(applyFaults, refusal.Message)
 	default:
 		f.conclude("NotAcknowledged", "the agent has not acknowledged the version",
-			`The hub goes on sending it. If that lasts, "hub record --cluster `+f.Explanation.Cluster+` -o FILE" shows what passes the broker; check its limits and access rules, and the agent's log.`)
+			`The hub goes on sending it. If that lasts, "hub record --cluster `+f.Cluster+` -o FILE" shows what passes the broker; check its limits and access rules, and the agent's log.`)
 	}
 	return true
 }
@@ -228,7 +228,7 @@ func (f *finding) sayCause(message string) {
 
 // addPast names the change, and the way back.
 func (f *finding) addPast(ctx context.Context, s *store.Store, showSecrets bool) error {
-	q := Query{Scope: store.Scope{Cluster: f.Explanation.Cluster, Bundle: f.Name}, ShowSecrets: showSecrets, Limit: 1}
+	q := Query{Scope: store.Scope{Cluster: f.Cluster, Bundle: f.Name}, ShowSecrets: showSecrets, Limit: 1}
 	q.Types, q.Until = []v1alpha1.EntryType{v1alpha1.EntryEdit, v1alpha1.EntryRollback, v1alpha1.EntryDelete}, &store.Point{Time: f.Current.Time}
 	edits, err := Read(ctx, s, q)
 	if err != nil {

@@ -7,7 +7,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
 	"github.com/spokewire/spokewire/internal/hub/history"
 	"github.com/spokewire/spokewire/internal/hub/store"
 	"github.com/spokewire/spokewire/internal/hub/store/storetest"
@@ -15,7 +14,7 @@ import (
 	"github.com/spokewire/spokewire/test/fixture"
 )
 
-func (h hub) explain(online bool, reason string, parts ...string) v1alpha1.Explanation {
+func (h hub) explain(online bool, reason string, parts ...string) {
 	h.t.Helper()
 	d, err := history.Explain(h.t.Context(), h.Store.Store, ofShop, online)
 	require.NoError(h.t, err)
@@ -25,7 +24,6 @@ func (h hub) explain(online bool, reason string, parts ...string) v1alpha1.Expla
 	for _, part := range parts {
 		assert.Regexp(h.t, part, e.Cause+"\n"+strings.Join(append(e.Chain, e.Next...), "\n"))
 	}
-	return e
 }
 
 func TestAnExplanationFollowsAVersionOnItsWay(t *testing.T) {
@@ -34,7 +32,7 @@ func TestAnExplanationFollowsAVersionOnItsWay(t *testing.T) {
 	h.explain(true, "NeverConnected", "Version 1 was committed by admin", "It has not been sent", "hub cluster add edge1")
 	h.link(store.Online)
 	for range 3 {
-		h.send("shop")
+		h.send()
 	}
 	h.explain(true, "NotAcknowledged", "It was sent 3 times since .*, and not acknowledged")
 	h.explain(false, "BrokerDown")

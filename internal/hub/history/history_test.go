@@ -58,9 +58,9 @@ func (h hub) link(link store.Link) {
 	})
 }
 
-func (h hub) send(name string) {
-	h.as(name, func(tx *store.Tx, b *store.Bundle) error {
-		return tx.RecordSent(b.Cluster, name, b.Unreceived()[0].Version, 1)
+func (h hub) send() {
+	h.as("shop", func(tx *store.Tx, b *store.Bundle) error {
+		return tx.RecordSent(b.Cluster, b.Name, b.Unreceived()[0].Version, 1)
 	})
 }
 
@@ -120,7 +120,7 @@ func TestOneTimelineTellsABundlesStory(t *testing.T) {
 	h.link(store.Online)
 	h.Put("shop", "", "one")
 	h.Put("shop2", "", "other")
-	h.send("shop")
+	h.send()
 	h.report("shop", well...)
 	repaired := withFeedback("ConfigMap", "one")
 	repaired.Conditions = conditions(1, `Repaired=True manager "kubectl" changed .data.value (repair 1)`)
@@ -130,8 +130,8 @@ func TestOneTimelineTellsABundlesStory(t *testing.T) {
 	h.link(store.Offline)
 	h.Put("shop", "", "two")
 	h.link(store.Online)
-	h.send("shop")
-	h.send("shop")
+	h.send()
+	h.send()
 	h.report("shop", "Applied=False conflict", "Healthy=False not applied")
 	h.report("shop", "Applied=True applied", "Healthy=False not applied")
 	_, err := h.Rollback(t.Context(), store.Request{Actor: "oncall"}, fixture.Cluster, "shop", 0)
@@ -140,7 +140,7 @@ func TestOneTimelineTellsABundlesStory(t *testing.T) {
 	h.as("shop", func(tx *store.Tx, b *store.Bundle) error { return tx.RecordDeleted(b, store.Report{Version: 4}) })
 
 	assert.Equal(t, `2 v0 admin cluster: cluster added
-3 v0 agent connected: agent of unknown version, on Kubernetes of unknown version
+3 v0 agent connected: agent
 4 v1 admin edit: created: added ConfigMap shop/a
 6 v1 agent sent: sent to the cluster
 7 v1 agent received: the agent has stored it
@@ -150,7 +150,7 @@ func TestOneTimelineTellsABundlesStory(t *testing.T) {
 10 v1 agent status: ConfigMap a: value="more"
 11 v0 agent disconnected: the agent's heartbeats have stopped; last seen at 2026-03-01T12:00:00Z
 12 v2 admin edit: ConfigMap shop/a: .data.value "one" -> "two"
-13 v0 agent connected: agent of unknown version, on Kubernetes of unknown version
+13 v0 agent connected: agent
 14 v2 agent sent: sent to the cluster
 15 v2 agent sent: sent again, 2 times so far
 16 v2 agent received: the agent has stored it

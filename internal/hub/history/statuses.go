@@ -37,9 +37,9 @@ type comparison struct {
 
 // ofStatus says what is new in a status. There is always something.
 func (n narrator) ofStatus(step store.Step) []remark {
-	c := comparison{after: n.redactor.Status(step.After.Report.Status), version: step.After.Report.Version}
-	if step.Before.MissingSince.IsZero() {
-		c.before = n.redactor.Status(step.Before.Report.Status)
+	c := comparison{n.redactor.Status(step.Before.Report.Status), n.redactor.Status(step.After.Report.Status), step.After.Report.Version}
+	if !step.Before.MissingSince.IsZero() { // The hub had ceased to believe them.
+		c.before.Conditions = nil
 	}
 	if remarks := slices.Concat(c.repairs(step.Time), c.outcome(), c.otherConditions()); len(remarks) > 0 {
 		return remarks
@@ -119,7 +119,7 @@ func (c comparison) repairs(arrived time.Time) (remarks []remark) {
 	for _, m := range c.after.ResourceStatus.Manifests {
 		now := meta.FindStatusCondition(m.Conditions, bundle.ConditionRepaired)
 		old := meta.FindStatusCondition(earlier[resourcemeta.Identify(m.ResourceMeta)].Conditions, bundle.ConditionRepaired)
-		if now == nil || (old != nil && old.Message == now.Message && old.ObservedGeneration == now.ObservedGeneration) {
+		if now == nil || (old != nil && old.Message == now.Message && old.LastTransitionTime.Equal(&now.LastTransitionTime)) {
 			continue
 		}
 		message := fmt.Sprintf("repaired %s: %s", resourcemeta.Title(m.ResourceMeta), now.Message)

@@ -97,8 +97,11 @@ func TestRebuildRepairsEachKindOfMismatchAndWakesDelivery(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, 3, repaired)
 	assert.Equal(t, before, get(t, s))
-	for len(testenv.Receive(t, due)) == 0 {
+	var rows []store.Due
+	for len(rows) == 0 {
+		rows = testenv.Receive(t, due)
 	}
+	assert.Equal(t, []store.Due{{Cluster: fixture.Cluster, Name: "shop", Version: 1}}, rows)
 }
 
 func TestRetentionBoundsTheLogAndKeepsEveryVersion(t *testing.T) {

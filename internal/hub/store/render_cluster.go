@@ -56,12 +56,13 @@ func (v view) renderCluster(c *cluster) (*v1alpha1.Cluster, error) {
 
 func (c *cluster) connected() metav1.Condition {
 	status, reason, message := metav1.ConditionUnknown, "NeverHeard", "no agent has been heard yet"
-	switch p := c.Presence; {
-	case p.Link == Online:
+	switch p := c.Presence; p.Link {
+	case NeverHeard:
+	case Online:
 		status, reason, message = metav1.ConditionTrue, "Heartbeat", fmt.Sprintf("agent %s sends heartbeats", p.Agent.Name)
-	case p.Link == Offline:
+	case Offline:
 		status, reason, message = metav1.ConditionFalse, p.Cause, p.OfflineCause()
-	case p.Link == NoHeartbeat:
+	case NoHeartbeat:
 		reason, message = v1alpha1.ReasonNoHeartbeat, "the agent sends no heartbeats, as OCM's does not"
 	}
 	return condition(v1alpha1.ClusterConnected, status, reason, message, cmp.Or(c.LinkSince, c.Created))
