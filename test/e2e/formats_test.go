@@ -28,14 +28,19 @@ func (s *site) unpack(archive, to string) {
 	s.file(to, string(content))
 }
 
+func (s *site) unpackHub(folder string) {
+	s.t.Helper()
+	s.hubFlags = []string{"--status-retention", "0"} // The stores grow older by the day.
+	s.file("hub/hub.key", "the key of the stores in testdata")
+	s.unpack(folder+"/hub.db.gz", "hub/hub.db")
+}
+
 // storedSite returns a site with the stores in a folder of testdata, and the ConfigMaps that they write.
 // The stores fix the names of objects and records, which could collide on the shared cluster.
 func storedSite(t *testing.T, folder string) (*site, dynamic.ResourceInterface) {
 	t.Helper()
 	s, own := newSiteApart(t)
-	s.hubFlags = []string{"--status-retention", "0"} // The stores grow older by the day.
-	s.file("hub/hub.key", "the key of the stores in testdata")
-	s.unpack(folder+"/hub.db.gz", "hub/hub.db")
+	s.unpackHub(folder)
 	s.unpack(folder+"/agent.db.gz", "agent/agent.db")
 	return s, dynamic.NewForConfigOrDie(own.Admin.Config).Resource(testenv.ConfigMaps).Namespace(metav1.NamespaceDefault)
 }
@@ -91,4 +96,17 @@ func TestStoresOfFormat2OpenWhole(t *testing.T) {
 	}
 	assert.Zero(t, s.metric(s.agent, specsAccepted))
 	assert.Contains(t, s.run("resolve", "ahead", "--all", "--overrule"), "version 3")
+}
+
+// This log was upgraded, compacted and rebuilt. Version 2 of "shop" failed, and its rollback is not yet acknowledged.
+func TestALogOfFormat3OpensWhole(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.unpackHub("format3")
+	s.startHub("")
+	assert.Contains(t, s.run("log", "verify"), "up to event 19: 17 events")
+	assert.Regexp(t, `(?s) 1 +edit .* 2 +sent .*2 times.* 2 +failed .* 3 +rollback .*back to version 1`, s.onShop("history"))
+	assert.Regexp(t, `(?s)sent 2 times.*is offline`, s.onShop("explain"))
+	assert.Regexp(t, `shop +1 +NotKept`, s.run("get", "--at", "8"))
+	assert.Contains(t, s.onShop("diff", "--to", "2"), "+  value: two")
 }
