@@ -63,6 +63,7 @@ func TestInteropOurHubDrivesAStockAgent(t *testing.T) {
 	for broker, mosquitto := range map[string]bool{"embedded": false, "mosquitto": true} {
 		t.Run(broker, func(t *testing.T) {
 			s := newStockSite(t, mosquitto)
+			r := s.record()
 			assert.Contains(t, s.applyAndWait(s.ConfigMap("a", "1"), s.ConfigMap("b", "1")), "applied and available")
 			s.apply("manifestConfigs:"+config("configmaps", "a", feedback("value", ".data.value")), s.ConfigMap("a", "2"))
 			s.awaitShown(`(?s)shop +2 +True +True +- +\d+s ago.*value="2"`)
@@ -70,6 +71,14 @@ func TestInteropOurHubDrivesAStockAgent(t *testing.T) {
 			s.delete("--wait")
 			assert.Empty(t, s.Values())
 			assert.Contains(t, s.applyAndWait(s.ConfigMap("a", "again")), "version 4")
+
+			r.await(`"resourceversion":"4".*ResourcesAvailable`)
+			r.stop()
+			replayed := s.run("replay", r.path)
+			assert.Regexp(t, `Verdicts: 4 accepted.*Anomalies: 0`, replayed)
+			assert.NotRegexp(t, "malformed|unreadable", replayed)
+			assert.Regexp(t, `(?s) 1 +healthy .* 3 +deleted .* 4 +applied .* 4 +healthy`, s.onShop("history"))
+			assert.Contains(t, s.onShop("explain"), "is healthy")
 
 			s.apply("", s.ConfigMap("a", noise(600<<10)))
 			s.awaitShown("OCM's agent ignores more than 512000; split the bundle")
