@@ -101,6 +101,7 @@ func (o *diffOptions) ofFiles(cmd *cobra.Command, c *client) error {
 		before := &workv1.ManifestWork{}
 		if o.from != 0 {
 			before, err = c.version(cmd.Context(), b.Namespace, b.Name, o.from, false)
+			after.Annotations = nil // A version has none.
 		} else if change != "created" {
 			before, err = call[workv1.ManifestWork](cmd.Context(), c.bundles(http.MethodGet, b.Namespace).Name(b.Name), nil)
 		}

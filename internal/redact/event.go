@@ -4,14 +4,11 @@ import (
 	"bytes"
 	"encoding/json"
 	"slices"
-	"strings"
 
 	"github.com/cloudevents/sdk-go/v2/event"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	workv1 "open-cluster-management.io/api/work/v1"
 )
-
-const lastAppliedAnnotation = "kubectl.kubernetes.io/last-applied-configuration"
 
 // Event returns a redacted copy of an event of any type. It need not be valid.
 func (r *Redactor) Event(e event.Event) event.Event {
@@ -33,17 +30,19 @@ func (r *Redactor) Event(e event.Event) event.Event {
 	return e
 }
 
-// metadata redacts kubectl's copy of the whole bundle, which a stock source passes on.
+// metadata redacts copies of the bundle in its annotations, such as kubectl's, which a stock source passes on.
 func (r *Redactor) metadata(text string) string {
-	if !strings.Contains(text, "last-applied-configuration") {
+	if !quotedSecret.MatchString(text) {
 		return text
 	}
 	var metadata metav1.ObjectMeta
 	if err := json.Unmarshal([]byte(text), &metadata); err != nil {
 		return r.token([]byte(text))
 	}
-	if copied, has := metadata.Annotations[lastAppliedAnnotation]; has {
-		metadata.Annotations[lastAppliedAnnotation] = r.token([]byte(copied))
+	for key, annotation := range metadata.Annotations {
+		if quotedSecret.MatchString(annotation) {
+			metadata.Annotations[key] = r.token([]byte(annotation))
+		}
 	}
 	redacted, _ := json.Marshal(metadata) // It was JSON.
 	return string(redacted)
@@ -63,7 +62,7 @@ func (r *Redactor) statusPayload(data []byte) (_ []byte, changed bool) {
 		(fields["conditions"] != nil && json.Unmarshal(fields["conditions"], &status.Conditions) != nil) {
 		return []byte(r.token(data)), true
 	}
-	if !slices.ContainsFunc(status.ResourceStatus.Manifests, tellsOfSecret) {
+	if !slices.ContainsFunc(status.ResourceStatus.Manifests, mayTell) {
 		return data, false
 	}
 	status = r.Status(status)

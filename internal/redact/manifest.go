@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -43,8 +44,11 @@ func (r *Redactor) JSON(document []byte) []byte {
 // mayHoldSecret spares most documents a parse.
 func mayHoldSecret(document []byte) bool {
 	lower := bytes.ToLower(document)
-	return bytes.Contains(lower, []byte(`"secret`)) || bytes.Contains(lower, []byte(`"stringdata"`)) || bytes.Contains(lower, []byte(`\u00`))
+	return bytes.Contains(lower, []byte(`secr`)) || bytes.Contains(lower, []byte(`"stringdata"`)) || bytes.Contains(lower, []byte(`\u00`))
 }
+
+// quotedSecret finds one in JSON or YAML that is itself a text.
+var quotedSecret = regexp.MustCompile(`(?i)kind\W{1,8}secret\b`)
 
 // walk reports whether it met a Secret.
 func (r *Redactor) walk(node any) (met bool) {
@@ -69,9 +73,8 @@ func (r *Redactor) walk(node any) (met bool) {
 		for _, key := range slices.Sorted(maps.Keys(node)) {
 			met = r.walk(node[key]) || met
 		}
-		if met {
-			r.annotations(node, nil)
-		}
+		holds := met
+		met = r.annotations(node, func(text string) bool { return quotedSecret.MatchString(text) || (holds && mayCopy(text, nil)) }) || met
 	}
 	return met
 }
@@ -82,7 +85,8 @@ func isSecret(object map[string]any) bool {
 	_, hasMetadata := object["metadata"]
 	_, hasData := object["data"]
 	_, hasStringData := object["stringData"]
-	return (strings.EqualFold(kind, "Secret") && (hasMetadata || hasData || hasStringData)) || (hasMetadata && hasStringData)
+	kind = strings.ToLower(kind)
+	return (kind == "secret" && hasMetadata) || (strings.HasPrefix(kind, "secr") && (hasData || hasStringData)) || (hasMetadata && hasStringData)
 }
 
 // secret takes every field that it does not know for a misspelt place of values.
@@ -107,18 +111,30 @@ func (r *Redactor) secret(secret map[string]any) {
 			values = append(values, text, plain)
 		}
 	}
-	r.annotations(secret, values)
+	r.annotations(secret, func(text string) bool { return mayCopy(text, values) })
+	metadata, _ := secret["metadata"].(map[string]any)
+	for _, field := range slices.Sorted(maps.Keys(metadata)) {
+		if !slices.Contains(metadataFields, field) { // Indented too far.
+			metadata[field] = r.value(metadata[field])
+		}
+	}
 }
 
-// annotations redacts those of an object that is or holds a Secret, if they may be copies.
-func (r *Redactor) annotations(object map[string]any, values []string) {
+var metadataFields = []string{
+	"name", "generateName", "namespace", "selfLink", "uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp",
+	"deletionGracePeriodSeconds", "labels", "annotations", "ownerReferences", "finalizers", "managedFields",
+}
+
+// annotations reports whether it has redacted one.
+func (r *Redactor) annotations(object map[string]any, isCopy func(string) bool) (changed bool) {
 	metadata, _ := object["metadata"].(map[string]any)
 	annotations, _ := metadata["annotations"].(map[string]any)
 	for _, key := range slices.Sorted(maps.Keys(annotations)) {
-		if text, isText := annotations[key].(string); isText && mayCopy(text, values) {
-			annotations[key] = r.token([]byte(text))
+		if text, isText := annotations[key].(string); isText && isCopy(text) {
+			annotations[key], changed = r.token([]byte(text)), true
 		}
 	}
+	return changed
 }
 
 // mayCopy reports whether a tool may have copied values into an annotation, as kubectl does.

@@ -38,6 +38,9 @@ func TestNoValueOfASecretIsLeft(t *testing.T) {
 		"inside another kind": `{"kind":"Policy","spec":{"objects":[{"kind":"Secret","data":{"a":"aHVudGVyMjI="}}]}}`,
 		"copy on its holder":  `{"kind":"Policy","metadata":{"annotations":{"last":"{\"kind\":\"Secret\",\"data\":{\"a\":\"aHVudGVyMjI=\"}}"}},"spec":{"kind":"Secret","data":{}}}`,
 		"list without kinds":  `{"kind":"SecretList","items":[{"data":{"a":"aHVudGVyMjI="}}]}`,
+		"indented too far":    `{"kind":"Secret","metadata":{"name":"s","stringData":{"a":"hunter22"}}}`,
+		"plural kind":         `{"kind":"Secrets","data":{"a":"aHVudGVyMjI="}}`,
+		"copy on anything":    `{"metadata":{"annotations":{"original":"kind: Secret\nstringData: {a: hunter22}"}}}`,
 		"cut off":             `{"kind":"Secret","data":{"a":"aHVudGVyMjI="`,
 	} {
 		redacted := redact.Random().JSON([]byte(document))
@@ -79,15 +82,19 @@ func TestATokenShowsAChangeAndFitsWhereItsValueDid(t *testing.T) {
 }
 
 func TestWhatRulesHaveReadOfASecretIsRedactedInAnEvent(t *testing.T) {
-	ruled := metav1.Condition{Type: "Valid", Reason: workv1.ConditionRuleEvaluated, Message: "it is " + value}
+	ruled := metav1.Condition{Type: "Valid", Reason: workv1.ConditionRuleEvaluated, Message: "the password is " + value}
 	feedback := func(text string) workv1.StatusFeedbackResult {
 		return workv1.StatusFeedbackResult{Values: []workv1.FeedbackValue{{Name: "a", Value: workv1.FieldValue{Type: workv1.String, String: &text}}}}
 	}
 	status := bundle.Status{Header: fixture.Spec("shop", 1, workv1.ManifestWorkSpec{}).Header}
-	status.Annotations["kubectl.kubernetes.io/last-applied-configuration"] = `{"a":"` + encoded + `"}`
-	status.Work.Conditions = []metav1.Condition{ruled}
+	status.Annotations["kubectl.kubernetes.io/last-applied-configuration"] = `{"kind":"Secret","a":"` + encoded + `"}`
+	refused := metav1.Condition{Type: "Applied", Message: ".stringData.pin: expected string, got &value.valueUnstructured{Value:" + value + "}"}
+	status.Work.Conditions = []metav1.Condition{ruled, refused}
+	ruled.Message += strings.Repeat(", and more than the bundle's message has room for", 30)
+	nested := workv1.FieldValue{Type: workv1.JsonRaw, JsonRaw: new(`{"manifest":{"kind":"Secret","stringData":{"a":"` + value + `"}}}`)}
 	status.Work.ResourceStatus.Manifests = []workv1.ManifestCondition{
-		{ResourceMeta: workv1.ManifestResourceMeta{Kind: "Secret"}, StatusFeedbacks: feedback(encoded), Conditions: []metav1.Condition{ruled}},
+		{ResourceMeta: workv1.ManifestResourceMeta{Kind: "Secret"}, StatusFeedbacks: feedback(encoded), Conditions: []metav1.Condition{ruled, refused}},
+		{StatusFeedbacks: workv1.StatusFeedbackResult{Values: []workv1.FeedbackValue{{Name: "spec", Value: nested}}}},
 		{ResourceMeta: workv1.ManifestResourceMeta{Kind: "ConfigMap"}, StatusFeedbacks: feedback("public")},
 	}
 	e, err := codec.Encode(codec.Status{Status: status, Agent: "agent"})
@@ -99,6 +106,7 @@ func TestWhatRulesHaveReadOfASecretIsRedactedInAnEvent(t *testing.T) {
 		assert.NotContains(t, redacted.String(), hidden)
 	}
 	assert.Equal(t, 1, strings.Count(redacted.String(), "public"))
+	assert.Equal(t, 2, strings.Count(redacted.String(), ".stringData.pin: expected string"))
 	assert.Equal(t, original, e.String())
 	message, err := codec.Decode(redacted)
 	require.NoError(t, err)

@@ -5,10 +5,10 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/aymanbagabas/go-udiff"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	workv1 "open-cluster-management.io/api/work/v1"
 	"sigs.k8s.io/yaml"
@@ -19,23 +19,23 @@ import (
 
 // Change is one part of a bundle, as JSON. A side is nil where the part does not exist.
 type Change struct {
-	// Title is that of an object, "options" or "labels".
+	// Title is that of an object, "options" or "bundle".
 	Title         string
 	Before, After []byte
 }
 
-// Bundles is Specs with the labels.
+// Bundles is Specs with the bundle's own labels and annotations.
 func Bundles(before, after *workv1.ManifestWork, redactor *redact.Redactor) ([]Change, error) {
 	changes, err := Specs(before.Spec, after.Spec, redactor)
-	if !maps.Equal(before.Labels, after.Labels) {
-		changes = append(changes, Change{"labels", labelsOf(before), labelsOf(after)})
+	if old, now := metadataOf(before), metadataOf(after); !bytes.Equal(old, now) {
+		changes = append(changes, Change{"bundle", redactor.JSON(old), redactor.JSON(now)})
 	}
 	return changes, err
 }
 
-func labelsOf(work *workv1.ManifestWork) (content []byte) {
-	if len(work.Labels) > 0 {
-		content, _ = json.Marshal(work.Labels) // Texts cannot fail.
+func metadataOf(work *workv1.ManifestWork) (content []byte) {
+	if len(work.Labels)+len(work.Annotations) > 0 {
+		content, _ = json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Labels: work.Labels, Annotations: work.Annotations}}) // Texts cannot fail.
 	}
 	return content
 }

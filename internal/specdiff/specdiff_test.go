@@ -63,3 +63,11 @@ func TestAChangeInTheLastDigitOfALargeNumberShows(t *testing.T) {
 	require.NoError(t, err)
 	assert.Contains(t, text, `+  "n": 123456789012345678901235`)
 }
+
+func TestAChangeOfAnAnnotationAloneShowsWithoutASecretInIt(t *testing.T) {
+	after := &workv1.ManifestWork{}
+	after.Annotations = map[string]string{"owner": "web", "copy": string(fixture.JSON(secret("Yg==")))}
+	found, err := specdiff.Bundles(&workv1.ManifestWork{}, after, redact.Numbered())
+	require.NoError(t, err)
+	assert.JSONEq(t, `{"metadata": {"annotations": {"owner": "web", "copy": "REDACTED0001"}}}`, string(found[0].After))
+}
