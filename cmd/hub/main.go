@@ -26,7 +26,7 @@ keeps their status. "hub serve" runs it; the other commands are its clients.`,
   hub get shop --cluster edge1
   hub explain`,
 	}
-	root.AddCommand(serveCommand(), restoreCommand(), cli.LogCommand(cli.Offline{Verify: hub.VerifyLog, Rebuild: hub.RebuildLog}))
+	root.AddCommand(serveCommand(), restoreCommand(), cli.LogCommand(cli.Offline{Running: hub.RunningIn, Verify: hub.VerifyLog, Rebuild: hub.RebuildLog}))
 	cli.AddCommands(root)
 	process.Main(root)
 }

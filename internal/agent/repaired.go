@@ -63,7 +63,8 @@ func (r *repairs) add(outcome apply.Outcome, version int32, isContested bool, no
 func (r repairs) show(status workv1.ManifestWorkStatus) {
 	for i, m := range status.ResourceStatus.Manifests {
 		if j := r.indexOf(m.ResourceMeta); j >= 0 && meta.FindStatusCondition(m.Conditions, bundle.ConditionRepaired) == nil {
-			status.ResourceStatus.Manifests[i].Conditions = append(m.Conditions, metav1.Condition{
+			m := &status.ResourceStatus.Manifests[i]
+			m.Conditions = append(m.Conditions, metav1.Condition{
 				Type: bundle.ConditionRepaired, Status: metav1.ConditionTrue, Reason: "DriftRepaired", Message: r[j].Message,
 				ObservedGeneration: int64(r[j].Version), LastTransitionTime: metav1.NewTime(r[j].Time),
 			})

@@ -17,6 +17,8 @@ import (
 
 // Offline works on the data directory of a hub that is not running.
 type Offline struct {
+	// Running returns the kubeconfig of the hub that is running there after all, or "".
+	Running func(dataDir string) string
 	Verify  func(ctx context.Context, dataDir string) (v1alpha1.Audit, error)
 	Rebuild func(ctx context.Context, dataDir string) (v1alpha1.Rebuilt, error)
 }
@@ -71,12 +73,17 @@ status at that point come first. FILE appears, or is replaced, only once it is w
 }
 
 // onLog adds --data-dir to a command, and returns how to run its request either way.
-func onLog[T any](cmd *cobra.Command, method, route string, offline func(context.Context, string) (T, error)) func() (*T, error) {
-	dataDir := cmd.Flags().String("data-dir", "", "work on the `directory` of a hub that is stopped, or cannot start, instead of asking a running one")
+func onLog[T any](cmd *cobra.Command, method, route string, o Offline, offline func(context.Context, string) (T, error)) func() (*T, error) {
+	dataDir := cmd.Flags().String("data-dir", "", "the hub's data `directory`, which also serves if it is stopped or cannot start")
 	return func() (*T, error) {
 		if *dataDir != "" {
-			result, err := offline(cmd.Context(), *dataDir)
-			return &result, err
+			kubeconfig := o.Running(*dataDir)
+			if kubeconfig == "" {
+				result, err := offline(cmd.Context(), *dataDir)
+				return &result, err
+			} else if err := cmd.Flags().Set(kubeconfigFlag, kubeconfig); err != nil {
+				return nil, err
+			}
 		}
 		c, err := connect(cmd)
 		if err != nil {
@@ -98,7 +105,7 @@ projection equals a fresh fold of the events. The hub goes on working meanwhile.
   hub log verify --data-dir data`,
 		Args: cobra.NoArgs,
 	}
-	verify := onLog(cmd, http.MethodGet, "verify", offline.Verify)
+	verify := onLog(cmd, http.MethodGet, "verify", offline, offline.Verify)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		audit, err := verify()
 		if err != nil {
@@ -133,7 +140,10 @@ func printAudit(w io.Writer, audit *v1alpha1.Audit) {
 	if len(audit.Unchecked) > 0 {
 		fmt.Fprintln(w, "not compared with their projections, for that damage:", printable.Line(strings.Join(audit.Unchecked, ", ")))
 	}
-	if audit.Damage.Count+audit.Mismatches.Count == 0 {
+	if audit.Outdated && audit.Damage.Count == 0 {
+		fmt.Fprintf(w, "log verified up to event %d: %s and %s are sound; the next start rebuilds the projections\n",
+			audit.Sequence, count(audit.Events, "event", "events"), count(audit.Manifests, "manifest", "manifests"))
+	} else if audit.Damage.Count+audit.Mismatches.Count == 0 {
 		fmt.Fprintf(w, "log verified up to event %d: %s, %s and the projections of %s are sound\n",
 			audit.Sequence, count(audit.Events, "event", "events"), count(audit.Manifests, "manifest", "manifests"), count(audit.Clusters, "cluster", "clusters"))
 	}
@@ -150,7 +160,7 @@ than the projections do. The hub goes on working meanwhile.`,
   hub log rebuild --data-dir data`,
 		Args: cobra.NoArgs,
 	}
-	rebuild := onLog(cmd, http.MethodPost, "rebuild", offline.Rebuild)
+	rebuild := onLog(cmd, http.MethodPost, "rebuild", offline, offline.Rebuild)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		result, err := rebuild()
 		if err == nil {

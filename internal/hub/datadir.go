@@ -81,7 +81,7 @@ func (d *dataDir) removeScratch() {
 }
 
 func (d *dataDir) load(ctx context.Context, source string) (err error) {
-	if err := d.loadStore(ctx, source); err != nil {
+	if err := d.loadStore(ctx, func(key []byte) (*store.Store, error) { return store.Open(ctx, d.log, key, source) }); err != nil {
 		return err
 	}
 	if d.authority, err = pki.LoadOrCreate(d.file(authorityFile)); err != nil {
@@ -90,7 +90,7 @@ func (d *dataDir) load(ctx context.Context, source string) (err error) {
 	return renameio.WriteFile(d.file(caCertFile), d.authority.CertificatePEM(), 0o644)
 }
 
-func (d *dataDir) loadStore(ctx context.Context, source string) error {
+func (d *dataDir) loadStore(ctx context.Context, open func(key []byte) (*store.Store, error)) error {
 	key, err := d.loadKey()
 	if err != nil {
 		return err
@@ -98,7 +98,7 @@ func (d *dataDir) loadStore(ctx context.Context, source string) error {
 	if d.log, err = eventlog.OpenSQLite(ctx, d.file(logFile)); err != nil {
 		return err
 	}
-	if d.store, err = store.Open(ctx, d.log, key, source); errors.Is(err, store.ErrWrongKey) {
+	if d.store, err = open(key); errors.Is(err, store.ErrWrongKey) {
 		return fmt.Errorf("%s: %w; restore the one that was made with %s", d.file(keyFile), err, logFile)
 	}
 	return err

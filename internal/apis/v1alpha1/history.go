@@ -113,6 +113,8 @@ type Audit struct {
 	Damage Faults `json:"damage"`
 	// Mismatches are of projections, which a rebuild repairs.
 	Mismatches Faults `json:"mismatches"`
+	// Outdated means that the projections are of an earlier release, and were not compared.
+	Outdated bool `json:"outdated,omitempty"`
 	// Unchecked has the clusters whose events are too damaged to fold.
 	Unchecked []string `json:"unchecked,omitempty"`
 }

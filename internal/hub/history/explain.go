@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	workv1 "open-cluster-management.io/api/work/v1"
@@ -178,9 +178,9 @@ func (f *finding) isOnItsWay() bool {
 }
 
 func (f *finding) diagnoseCluster() {
-	applied, health := f.current(workv1.WorkApplied), f.current(bundle.ConditionHealthy)
-	if available := f.current(workv1.WorkAvailable); health == nil || (health.Status == metav1.ConditionTrue && f.ruleDeniesAvailable()) {
-		health = available
+	applied, health := f.current(workv1.WorkApplied), healthOf(f.Status)
+	if health != nil {
+		health = f.current(health.Type)
 	}
 	switch deleting, contest := f.current(workv1.WorkDeleting), f.current(bundle.ConditionContested); {
 	case f.Current.Delete && deleting != nil:
@@ -208,13 +208,6 @@ func (f *finding) diagnoseCluster() {
 			f.say("A change is held back: %s", sentence(held.Message))
 		}
 	}
-}
-
-func (f *finding) ruleDeniesAvailable() bool {
-	return slices.ContainsFunc(f.Status.ResourceStatus.Manifests, func(m workv1.ManifestCondition) bool {
-		c := meta.FindStatusCondition(m.Conditions, workv1.ManifestAvailable)
-		return c != nil && bundle.IsFromRule(*c) && c.Status != metav1.ConditionTrue
-	}) && f.current(workv1.WorkAvailable) != nil
 }
 
 // sayCause gives an object and the one beneath it a link each.
@@ -247,9 +240,14 @@ func (f *finding) addPast(ctx context.Context, s *store.Store, showSecrets bool)
 	if len(healthy.Items) == 0 {
 		return err
 	}
-	if last := healthy.Items[0]; last.Version == f.Version {
-		f.Next = append(f.Next, fmt.Sprintf("This version was healthy at %s, so look for a change on the cluster too: %s --since %d", stamp(last.Time), f.command("history"), last.Sequence))
-	} else {
+	last := healthy.Items[0]
+	same, err := s.SameSpec(ctx, f.Standing.Bundle, last.Version)
+	switch {
+	case apierrors.IsNotFound(err): // Only a restore has known that version.
+		return nil
+	case same:
+		f.Next = append(f.Next, fmt.Sprintf("This content was healthy at %s, so look for a change on the cluster too: %s --since %d", stamp(last.Time), f.command("history"), last.Sequence))
+	default:
 		f.Next = append(f.Next, fmt.Sprintf("Version %d was the last healthy one. See what changed: %s --from %[1]d", last.Version, f.command("diff")),
 			fmt.Sprintf("Go back to it: %s --to %d", f.command("rollback"), last.Version))
 	}

@@ -6,6 +6,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/spokewire/spokewire/internal/hub/history"
 	"github.com/spokewire/spokewire/internal/hub/store"
@@ -50,7 +52,7 @@ func TestAnExplanationFollowsAVersionOnItsWay(t *testing.T) {
 	h.explain(true, "ClusterOffline", "said that it was Current", "offline since 2026-03-01T12:00:00Z: the agent's heartbeats have stopped")
 	h.link(store.Online)
 	h.report("shop", "Applied=True", "Healthy=False Resource not found")
-	h.explain(true, "NotFound", "This version was healthy at")
+	h.explain(true, "NotFound", "This content was healthy at")
 	h.as("shop", (*store.Tx).RecordMissing)
 	h.explain(true, "NotAcknowledged", "no longer holds the bundle")
 
@@ -60,6 +62,11 @@ func TestAnExplanationFollowsAVersionOnItsWay(t *testing.T) {
 	h.Put("shop", "", "four")
 	h.report("shop", "Applied=False something new")
 	h.explain(true, "NotApplied", `"three" -> "four"`, "something new", "hub diff shop --cluster edge1 --from 3", "hub rollback shop --cluster edge1 --to 3")
+	h.Put("shop", "", "three")
+	denied := workv1.ManifestCondition{Conditions: []metav1.Condition{{Type: workv1.ManifestAvailable, Reason: workv1.ConditionRuleEvaluated}}}
+	h.reportWith("shop", denied, "Applied=True", "Healthy=True", "Available=False a rule says no")
+	h.explain(true, "NotHealthy", "a rule says no", "This content was healthy at")
+	assert.Contains(t, lines(h.read(ofShop).Items), "unhealthy: a rule says no")
 	h.Delete("shop")
 	h.report("shop", "Deleting=True waiting for 1 object(s) to go")
 	h.explain(true, "Deleting", "waiting for 1 object")
@@ -82,16 +89,20 @@ func TestACauseIsWordedAlikeWhereverItOccurs(t *testing.T) {
 
 	for condition, cause := range map[string]string{
 		conflict(byManager): `.spec.replicas is owned by manager "autoscaler"`,
-		conflict(apply.Conflict{Field: ".data.a", Bundle: "base"}):                            `a field is owned by bundle "base"`,
-		"Applied=False " + (&apply.ImmutableError{Fields: []string{"spec.selector"}}).Error(): "the change of an immutable field",
-		"Applied=False kind Widget in example.com/v1 is not served by the cluster":            "the cluster does not serve kind Widget",
-		`Applied=False ConfigMap x/a: namespaces "x" not found`:                               `namespace "x" does not exist`,
-		`Contested=True ConfigMap a: manager "operator" keeps changing .data.a`:               `manager "operator" keeps undoing the agent's repairs`,
-		beneath + `container web: ImagePullBackOff: Back-off pulling image "web:9"`:           `a Pod cannot pull its image "web:9"`,
-		beneath + `container web: ErrImagePull: failed to pull and unpack image "web:9": 404`: `a Pod cannot pull its image "web:9"`,
-		beneath + "container web: CrashLoopBackOff: OOMKilled (exit code 137)":                "a container runs out of memory",
-		beneath + "container web: CrashLoopBackOff: Error (exit code 1)":                      "a container keeps crashing",
-		beneath + "Unschedulable: 0/3 nodes are available":                                    "a Pod fits on no node",
+		conflict(apply.Conflict{Field: ".data.a", Bundle: "base"}):                                                        `a field is owned by bundle "base"`,
+		"Applied=False " + (&apply.ImmutableError{Fields: []string{"spec.selector"}}).Error():                             "the change of an immutable field",
+		"Applied=False kind Widget in example.com/v1 is not served by the cluster":                                        "the cluster does not serve kind Widget",
+		`Applied=False ConfigMap x/a: namespaces "x" not found`:                                                           `namespace "x" does not exist`,
+		`Applied=False pods "p" is forbidden: violates PodSecurity "restricted:latest"`:                                   "a Pod violates its namespace's security level",
+		`Applied=False pods "p" is forbidden: User "agent" cannot create resource "pods"`:                                 "the agent or the bundle's executor lacks a right",
+		`Applied=False pods "p" is forbidden: for a reason of its own`:                                                    "a manifest cannot be applied",
+		`Applied=False pods "p" is forbidden: unable to create new content in namespace x because it is being terminated`: `namespace "x" is being deleted`,
+		`Contested=True ConfigMap a: manager "operator" keeps changing .data.a`:                                           `manager "operator" keeps undoing the agent's repairs`,
+		beneath + `container web: ImagePullBackOff: Back-off pulling image "web:9"`:                                       `a Pod cannot pull its image "web:9"`,
+		beneath + `container web: ErrImagePull: failed to pull and unpack image "web:9": 404`:                             `a Pod cannot pull its image "web:9"`,
+		beneath + "container web: CrashLoopBackOff: OOMKilled (exit code 137)":                                            "a container runs out of memory",
+		beneath + "container web: CrashLoopBackOff: Error (exit code 1)":                                                  "a container keeps crashing",
+		beneath + "Unschedulable: 0/3 nodes are available":                                                                "a Pod fits on no node",
 	} {
 		if strings.HasPrefix(condition, "Applied") {
 			h.report("shop", condition)

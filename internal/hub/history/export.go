@@ -17,6 +17,9 @@ import (
 	"github.com/spokewire/spokewire/pkg/codec"
 )
 
+// bytesPerWrite bounds the memory: a short event may stand for megabytes of manifests.
+const bytesPerWrite = 1 << 20
+
 // Export writes a part of the log as a recording. A version and a status take the form that they have on the wire.
 // If the part has a start, each bundle's version and status at that point come first. It writes nothing if the query fails.
 func Export(ctx context.Context, s *store.Store, q Query, w io.Writer) error {
@@ -46,7 +49,12 @@ func Export(ctx context.Context, s *store.Store, q Query, w io.Writer) error {
 			err = x.writer.Write(recording.Gap(said, x.last))
 		}
 		if err == nil {
-			err = t.Next(ctx, func(step store.Step) error { return x.write(step, false) })
+			err = t.Next(ctx, func(step store.Step) error {
+				if err := x.write(step, false); err != nil || pending.Len() < bytesPerWrite {
+					return err
+				}
+				return store.ErrEndPage
+			})
 		}
 		if err == nil {
 			err = flush()

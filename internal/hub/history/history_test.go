@@ -201,6 +201,7 @@ func TestALongHistoryReadsTheSameBackwardsInPagesAndForwards(t *testing.T) {
 	_, _, err := h.Compact(t.Context(), time.Now(), 0)
 	require.NoError(t, err)
 	assert.Contains(t, fmt.Sprint(h.read(ofShop).Unknown), "no longer known")
+	assert.Contains(t, lines(h.read(ofShop).Items), "applied: by this time")
 	assert.True(t, h.export(ofShop)[0].Is(recording.GapType))
 }
 
@@ -286,4 +287,25 @@ func TestASecretsValueShowsOnlyIfAskedFor(t *testing.T) {
 			assert.Equal(t, !show, strings.Contains(output, "REDACTED"), output)
 		}
 	}
+}
+
+type writeSizes []int
+
+func (w *writeSizes) Write(data []byte) (int, error) {
+	*w = append(*w, len(data))
+	return len(data), nil
+}
+
+func TestAnExportHoldsFewLargeSpecsAtOnce(t *testing.T) {
+	h := newHub(t)
+	work := fixture.Work("", fixture.ConfigMap("shop", "a", strings.Repeat("x", 600<<10)))
+	for _, name := range []string{"a", "b", "c", "d"} {
+		_, err := h.CreateBundle(t.Context(), storetest.Admin, fixture.ManifestWork(fixture.Cluster, name, work))
+		require.NoError(t, err)
+	}
+	var sizes writeSizes
+	require.NoError(t, history.Export(t.Context(), h.Store.Store, history.Query{ShowSecrets: true}, &sizes))
+	require.Len(t, sizes, 2)
+	assert.InDelta(t, 1200<<10, sizes[0], 10<<10)
+	assert.InDelta(t, 1200<<10, sizes[1], 10<<10)
 }

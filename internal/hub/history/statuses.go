@@ -41,7 +41,11 @@ func (n narrator) ofStatus(step store.Step) []remark {
 	if !step.Before.MissingSince.IsZero() { // The hub had ceased to believe them.
 		c.before.Conditions = nil
 	}
-	if remarks := slices.Concat(c.repairs(step.Time), c.outcome(), c.otherConditions()); len(remarks) > 0 {
+	outcome := slices.Concat(c.outcome(), c.otherConditions())
+	for i := 0; step.Compacted && i < len(outcome); i++ {
+		outcome[i].message = "by this time (earlier statuses are not kept): " + outcome[i].message
+	}
+	if remarks := append(c.repairs(step.Time), outcome...); len(remarks) > 0 {
 		return remarks
 	}
 	return []remark{{v1alpha1.EntryStatus, c.version, cmp.Or(c.feedback(), "details of the status changed")}}
@@ -49,11 +53,27 @@ func (n narrator) ofStatus(step store.Step) []remark {
 
 // changed returns a condition of the bundle if it says something new.
 func (c comparison) changed(conditionType string) *metav1.Condition {
-	old, now := meta.FindStatusCondition(c.before.Conditions, conditionType), meta.FindStatusCondition(c.after.Conditions, conditionType)
+	return news(meta.FindStatusCondition(c.before.Conditions, conditionType), meta.FindStatusCondition(c.after.Conditions, conditionType))
+}
+
+func news(old, now *metav1.Condition) *metav1.Condition {
 	if now == nil || (old != nil && old.Status == now.Status && old.ObservedGeneration == now.ObservedGeneration && old.Message == now.Message) {
 		return nil
 	}
 	return now
+}
+
+// healthOf returns the condition that decides, as it does for a wait: Available if the agent reports no health, as OCM's does not, or if a rule denies it.
+func healthOf(status workv1.ManifestWorkStatus) *metav1.Condition {
+	health, available := meta.FindStatusCondition(status.Conditions, bundle.ConditionHealthy), meta.FindStatusCondition(status.Conditions, workv1.WorkAvailable)
+	isDenied := slices.ContainsFunc(status.ResourceStatus.Manifests, func(m workv1.ManifestCondition) bool {
+		c := meta.FindStatusCondition(m.Conditions, workv1.ManifestAvailable)
+		return c != nil && bundle.IsFromRule(*c) && c.Status != metav1.ConditionTrue
+	})
+	if health == nil || (health.Status == metav1.ConditionTrue && isDenied && available != nil) {
+		return available
+	}
+	return health
 }
 
 func (c comparison) remark(kind v1alpha1.EntryType, of *metav1.Condition, message string) remark {
@@ -74,13 +94,9 @@ func (c comparison) outcome() (remarks []remark) {
 		return remarks
 	}
 
-	healthType := bundle.ConditionHealthy
-	if meta.FindStatusCondition(c.after.Conditions, healthType) == nil { // OCM's agent reports none.
-		healthType = workv1.WorkAvailable
-	}
-	health := c.changed(healthType)
-	if meta.IsStatusConditionFalse(c.before.Conditions, workv1.WorkApplied) {
-		health = meta.FindStatusCondition(c.after.Conditions, healthType)
+	health := healthOf(c.after)
+	if !meta.IsStatusConditionFalse(c.before.Conditions, workv1.WorkApplied) {
+		health = news(healthOf(c.before), health)
 	}
 	switch {
 	case health == nil:

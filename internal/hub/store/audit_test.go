@@ -157,3 +157,30 @@ func TestAnUpgradedLogKeepsItsStatusesForOneWholePeriod(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, 4, removed)
 }
+
+func TestAnAgentThatKeepsRestartingLeavesFewEvents(t *testing.T) {
+	s := storetest.New(t)
+	for range 20 {
+		for _, link := range []store.Link{store.Online, store.NoHeartbeat, store.Online, store.Offline} {
+			setLink(t, s, link)
+		}
+	}
+	_, _, err := s.Compact(t.Context(), time.Now(), 0)
+	require.NoError(t, err)
+	assert.Len(t, s.Events(), 5, "the hub, the cluster, a connect, a disconnect and the compaction")
+	requireRebuilds(t, s)
+}
+
+func TestALogWithoutItsFirstEventCanBeInspectedAndNotOpened(t *testing.T) {
+	s := storetest.New(t)
+	_, err := store.Inspect(t.Context(), s.Log, []byte("another"))
+	require.ErrorIs(t, err, store.ErrWrongKey)
+	tamper(t, s, func(tx eventlog.Tx) error { return tx.Remove(1) })
+	_, err = store.Open(t.Context(), s.Log, storetest.Key, "")
+	require.ErrorContains(t, err, "the first event is missing")
+	inspected, err := store.Inspect(t.Context(), s.Log, storetest.Key)
+	require.NoError(t, err)
+	audit, err := inspected.Verify(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, []string{"event 1 is missing"}, audit.Damage.First)
+}

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+
+	"github.com/spokewire/spokewire/internal/eventlog"
 )
 
 // DefaultSource is the source ID of a new hub that is given none.
@@ -21,11 +23,14 @@ func Open(ctx context.Context, log Log, key []byte, source string) (*Store, erro
 	identity, err := write(ctx, s, Request{Actor: "hub"}, func(tx *Tx) (hubIdentity, error) {
 		identity := hubIdentity{Source: cmp.Or(source, DefaultSource), KeyID: s.key.id()}
 		first, err := tx.lastOfHub(HubInitialized, &identity)
-		if err == nil && first.Seq == 0 {
-			_, err = tx.append(hubStream, 1, HubInitialized, identity)
-			err = errors.Join(err, tx.save(metaTable, projectionsKey, projectionsVersion))
+		if err != nil || first.Seq != 0 {
+			return identity, err
 		}
-		return identity, err
+		if head, err := tx.reader.Head(); err != nil || head > 0 {
+			return identity, cmp.Or(err, errors.New("the first event is missing"+restoreAdvice))
+		}
+		_, err = tx.append(hubStream, 1, HubInitialized, identity)
+		return identity, errors.Join(err, tx.save(metaTable, projectionsKey, projectionsVersion))
 	})
 	switch {
 	case err != nil:
@@ -42,6 +47,26 @@ func Open(ctx context.Context, log Log, key []byte, source string) (*Store, erro
 	return s, nil
 }
 
+// Inspect returns a store that is fit only for [Store.Verify]. It writes nothing, and takes a damaged log too.
+func Inspect(ctx context.Context, log Log, key []byte) (*Store, error) {
+	s := &Store{log: log, key: key}
+	var identity hubIdentity
+	first, err := read(ctx, s, func(v view) (eventlog.Event, error) { return v.lastOfHub(HubInitialized, &identity) })
+	if err == nil && first.Seq != 0 && identity.KeyID != s.key.id() {
+		return nil, ErrWrongKey
+	}
+	return s, nil
+}
+
+// projectionsVersion takes a row that cannot be read for that of format 1, which has everything folded afresh.
+func (v view) projectionsVersion() (int, error) {
+	version, err := load[int](v, metaTable, projectionsKey)
+	if errors.Is(err, errUnreadable) {
+		return 0, nil
+	}
+	return version, err
+}
+
 // The projections of a format 1 log have no version.
 const (
 	projectionsKey     = "projections"
@@ -50,7 +75,7 @@ const (
 
 // upgrade folds the log of an earlier release afresh. After a crash it starts again.
 func (s *Store) upgrade(ctx context.Context) error {
-	version, err := read(ctx, s, func(v view) (int, error) { return load[int](v, metaTable, projectionsKey) })
+	version, err := read(ctx, s, view.projectionsVersion)
 	if err != nil || version == projectionsVersion {
 		return err
 	}

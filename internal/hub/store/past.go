@@ -74,6 +74,7 @@ func (v view) moment(p Point) (m v1alpha1.Moment, _ error) {
 			return m, err
 		}
 		if m.Sequence > r.Sequence || p.Time.After(r.Created) {
+			m.Time = r.Created
 			m.Unknown = append(m.Unknown, fmt.Sprintf("what followed the backup of %s is not known, since the hub was restored from it at %s; this is the state in the backup",
 				r.Created.Format(time.RFC3339), near[i].Time.Format(time.RFC3339)))
 		}

@@ -261,6 +261,7 @@ func TestAPointOutsideTheLogSaysSo(t *testing.T) {
 		require.NoError(t, err)
 		assert.EqualValues(t, 1, works[0].GetGeneration())
 		assert.Contains(t, fmt.Sprint(moment.Unknown), "the hub was restored")
+		assert.True(t, backedUp.Equal(moment.Time))
 	}
 	moment, err = s.Moment(t.Context(), store.Point{Time: time.Now()})
 	require.NoError(t, err)

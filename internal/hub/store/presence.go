@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 )
@@ -12,7 +13,7 @@ const lastSeenKey = "lastSeen"
 func (s *Store) Presences(ctx context.Context) (map[string]Presence, error) {
 	return read(ctx, s, func(v view) (map[string]Presence, error) {
 		seen, err := load[map[string]time.Time](v, metaTable, lastSeenKey)
-		if err != nil {
+		if err != nil && !errors.Is(err, errUnreadable) { // No rebuild would bring it back, and the next save replaces it.
 			return nil, err
 		}
 		clusters, err := loadAll[cluster](v, clustersTable, "")

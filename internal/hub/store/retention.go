@@ -74,22 +74,42 @@ func (v view) outdated(after, upTo int64) (found outdated, _ error) {
 		found.through = events[len(events)-1].Seq
 	}
 	for _, e := range events {
-		if !slices.Contains(compactable, e.Type) {
-			continue
-		}
-		previous, err := v.reader.Latest(e.Stream, []string{e.Type}, e.Seq-1)
+		seqs, err := v.replacedBy(e)
 		if err != nil {
 			return found, err
-		} else if len(previous) == 0 {
-			continue
-		}
-		if replaced, err := replaces(e, previous[0]); err != nil {
-			return found, err
-		} else if replaced {
-			found.seqs, found.horizon = append(found.seqs, previous[0].Seq), e
+		} else if len(seqs) > 0 {
+			found.seqs, found.horizon = append(found.seqs, seqs...), e
 		}
 	}
 	return found, nil
+}
+
+func (v view) replacedBy(e eventlog.Event) (seqs []int64, _ error) {
+	if !slices.Contains(compactable, e.Type) {
+		return nil, nil
+	}
+	previous, err := v.reader.Latest(e.Stream, []string{e.Type}, e.Seq-1)
+	if err != nil {
+		return nil, err
+	}
+	between := eventlog.Selection{Streams: []string{e.Stream}, Types: []string{ClusterAgentChanged}, UpTo: e.Seq}
+	if len(previous) > 0 {
+		if replaced, err := replaces(e, previous[0]); err != nil || !replaced {
+			return nil, err
+		}
+		seqs, between.After = []int64{previous[0].Seq}, previous[0].Seq
+	}
+	if e.Type != ClusterDisconnected {
+		return seqs, nil
+	}
+	// It also ends what an agent said of itself during that connection.
+	for changed, err := range v.reader.Select(between) {
+		if err != nil {
+			return nil, err
+		}
+		seqs = append(seqs, changed.Seq)
+	}
+	return seqs, nil
 }
 
 // replaces keeps the last send of each version, and a status with the higher number, which a summary remembers.

@@ -135,9 +135,11 @@ func load[T any](v view, table, key string) (row T, err error) {
 	return row, err
 }
 
+var errUnreadable = errors.New(`run "hub log rebuild"`)
+
 func decodeRow(table string, row eventlog.Row, into any) error {
 	if err := json.Unmarshal(row.Value, into); err != nil {
-		return fmt.Errorf(`read %s %s: %w; run "hub log rebuild"`, table, row.Key, err)
+		return fmt.Errorf("read %s %s: %w; %w", table, row.Key, err, errUnreadable)
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"iter"
 	"slices"
 	"strings"
@@ -33,7 +34,9 @@ type Step struct {
 	Scope
 	// Before and After are nil unless the event is a bundle's. They say nothing of what is due.
 	Before, After *Bundle
-	view          view
+	// Compacted means that retention may have removed the event of this type before it.
+	Compacted bool
+	view      view
 }
 
 // Decode reads the event's data.
@@ -58,15 +61,20 @@ type Timeline struct {
 	// SkipStatuses is for a reader that has no use for them. A step's bundle may then have an older one.
 	SkipStatuses bool
 
-	store *Store
-	scope Scope
+	store   *Store
+	scope   Scope
+	horizon int64
 	// bundles has each as of the last event that was visited.
 	bundles map[string]*Bundle
 }
 
 // Timeline returns all that has happened in a scope until now. It fails if there never was such a cluster or bundle.
 func (s *Store) Timeline(ctx context.Context, scope Scope) (*Timeline, error) {
-	head, err := read(ctx, s, func(v view) (int64, error) {
+	var retention compaction
+	head, err := read(ctx, s, func(v view) (_ int64, err error) {
+		if retention, err = v.compaction(); err != nil {
+			return 0, err
+		}
 		if c, err := v.cluster(scope.Cluster); err != nil {
 			return 0, err
 		} else if scope.Cluster != "" && c.Events == 0 {
@@ -79,11 +87,14 @@ func (s *Store) Timeline(ctx context.Context, scope Scope) (*Timeline, error) {
 		}
 		return v.reader.Head()
 	})
-	return &Timeline{UpTo: head, store: s, scope: scope, bundles: map[string]*Bundle{}}, err
+	return &Timeline{UpTo: head, store: s, scope: scope, horizon: retention.Horizon, bundles: map[string]*Bundle{}}, err
 }
 
 // Done reports whether nothing is left to read.
 func (t *Timeline) Done() bool { return t.After >= t.UpTo }
+
+// ErrEndPage is how a visitor of Next says that it has taken this step, and has no room for another.
+var ErrEndPage = errors.New("end of the page")
 
 // Next visits the oldest page that is left.
 func (t *Timeline) Next(ctx context.Context, visit func(Step) error) error {
@@ -97,8 +108,13 @@ func (t *Timeline) Next(ctx context.Context, visit func(Step) error) error {
 		if err != nil {
 			return err
 		}
-		if err := t.visit(v, page, visit); err != nil {
-			return err
+		for _, e := range page {
+			if err := t.visit(v, e, visit); errors.Is(err, ErrEndPage) {
+				t.After = e.Seq
+				return nil
+			} else if err != nil {
+				return err
+			}
 		}
 		if t.After = t.UpTo; more {
 			t.After = page[len(page)-1].Seq
@@ -125,7 +141,10 @@ func (t *Timeline) Previous(ctx context.Context, events int, visit func(Step) er
 			t.UpTo = page[0].Seq - 1
 		}
 		defer clear(t.bundles)
-		return t.visit(v, page, visit)
+		for i := 0; err == nil && i < len(page); i++ {
+			err = t.visit(v, page[i], visit)
+		}
+		return err
 	})
 }
 
@@ -175,24 +194,19 @@ func takePage(events iter.Seq2[eventlog.Event, error], length int) (page []event
 	return page, false, nil
 }
 
-func (t *Timeline) visit(v view, page []eventlog.Event, visit func(Step) error) error {
-	for _, e := range page {
-		if !t.scope.covers(e.Stream) || (e.Stream == hubStream && e.Type != HubRestored) { // The rest is about the log itself.
-			continue
-		}
-		step, err := t.step(v, e)
-		if err == nil {
-			err = visit(step)
-		}
-		if err != nil {
-			return err
-		}
+func (t *Timeline) visit(v view, e eventlog.Event, visit func(Step) error) error {
+	if !t.scope.covers(e.Stream) || (e.Stream == hubStream && e.Type != HubRestored) { // The rest is about the log itself.
+		return nil
 	}
-	return nil
+	step, err := t.step(v, e)
+	if err != nil {
+		return err
+	}
+	return visit(step)
 }
 
 func (t *Timeline) step(v view, e eventlog.Event) (step Step, err error) {
-	step = Step{Event: e, view: v}
+	step = Step{Event: e, Compacted: e.Seq <= t.horizon, view: v}
 	key, isBundle := strings.CutPrefix(e.Stream, bundleStream)
 	if name, isCluster := strings.CutPrefix(e.Stream, clusterStream); isCluster {
 		step.Cluster = name

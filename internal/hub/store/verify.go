@@ -122,6 +122,10 @@ func (a *auditor) checkEvent(e eventlog.Event) {
 }
 
 func (a *auditor) checkProjections() error {
+	version, err := a.projectionsVersion()
+	if a.Outdated = version != projectionsVersion; err != nil || a.Outdated {
+		return err
+	}
 	clusters, err := a.clusterNames()
 	if err != nil {
 		return err

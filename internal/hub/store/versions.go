@@ -57,16 +57,18 @@ func (v view) revision(b *Bundle, version int32) (Revision, error) {
 	return r, notFound(`bundle %s/%s has no version %d; "hub history %s --cluster %s --type edit" lists them`, b.Cluster, b.Name, version, b.Name, b.Cluster)
 }
 
-// previous returns the last version before one that has other content and is no delete.
+// previous returns the last version before one that has other content. A delete has none.
 func (v view) previous(b *Bundle, of Revision) (Revision, error) {
-	r, err := v.findRevision(b, func(r Revision) bool { return r.Version < of.Version && !r.Delete && (of.Delete || !r.sameSpec(of)) })
+	r, err := v.findRevision(b, func(r Revision) bool {
+		return r.Version < of.Version && (r.Delete != of.Delete || (!r.Delete && !r.sameSpec(of)))
+	})
 	if err == nil && r.Version == 0 {
 		err = notFound("bundle %s/%s has no version before %d with other content", b.Cluster, b.Name, of.Version)
 	}
 	return r, err
 }
 
-// GetVersion returns a version of a bundle, or with before the one that a rollback from it would go to. Version 0 is
+// GetVersion returns a version of a bundle, or with before the last earlier one with other content. Version 0 is
 // the newest. The result has what was sent, and so no status and no annotations.
 func (s *Store) GetVersion(ctx context.Context, cluster, name string, version int32, before bool) (*workv1.ManifestWork, error) {
 	return read(ctx, s, func(v view) (*workv1.ManifestWork, error) {
@@ -91,6 +93,12 @@ func (s *Store) GetVersion(ctx context.Context, cluster, name string, version in
 		work.Spec, err = v.joinSpec(r)
 		return work, err
 	})
+}
+
+// SameSpec reports whether a version of a bundle had the content of its current one.
+func (s *Store) SameSpec(ctx context.Context, b *Bundle, version int32) (bool, error) {
+	r, err := read(ctx, s, func(v view) (Revision, error) { return v.revision(b, version) })
+	return err == nil && r.sameSpec(b.Current), err
 }
 
 // Rollback makes a new version with the spec of an earlier one, unless the bundle has that spec. It brings
@@ -120,7 +128,9 @@ func (t *Tx) rollbackTarget(b *Bundle, to int32) (Revision, error) {
 	switch {
 	case err != nil:
 	case to == 0 && (target.Delete || (b.Exists && !b.IsStray())):
-		return t.previous(b, target)
+		if target, err = t.previous(b, target); err == nil && target.Delete {
+			err = apierrors.NewConflict(bundleResource, b.Name, fmt.Errorf("before this content it was deleted, at version %d; name an earlier version with --to", target.Version))
+		}
 	case target.Delete:
 		err = apierrors.NewConflict(bundleResource, b.Name, fmt.Errorf(`version %d is a delete; use "hub delete" for that`, target.Version))
 	}

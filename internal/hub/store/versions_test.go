@@ -53,4 +53,5 @@ func TestARollbackAppendsAVersion(t *testing.T) {
 	asAgent(t, s, finishDelete)
 	refused(int32(overruled)+2, "is a delete")
 	rollBack(0, int32(overruled)+1, overruled+3, "three")
+	refused(0, "before this content it was deleted")
 }
