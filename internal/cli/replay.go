@@ -50,6 +50,7 @@ the statuses there with the recorded ones.`,
 	flags.StringVar(&o.kubeconfig, spokeFlag, "", "kubeconfig `file` of a scratch cluster to apply the specs to")
 	flags.BoolVar(&o.spoke.Force, "force", false, "apply even to a cluster that an agent manages")
 	flags.DurationVar(&o.spoke.Timeout, "timeout", 30*time.Second, "`time` to wait for the cluster to reach the recorded statuses")
+	process.IgnoreEnvironment(flags, spokeFlag, "force") // The agent's variable names a real cluster.
 	return cmd
 }
 

@@ -42,7 +42,7 @@ func Main(root *cobra.Command) {
 
 	root.Version = Version()
 	root.SilenceErrors, root.SilenceUsage = true, true
-	root.Long += "\n\nEvery flag can also be set in the environment: --log-level is SPOKEWIRE_LOG_LEVEL."
+	root.Long += "\n\nA flag can also be set in the environment: --log-level is SPOKEWIRE_LOG_LEVEL."
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error { return flagsFromEnvironment(cmd.Flags()) }
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see \"%s --help\"", err, cmd.CommandPath())
@@ -53,13 +53,23 @@ func Main(root *cobra.Command) {
 	}
 }
 
+const commandLineOnly = "spokewire.io/command-line-only"
+
+// IgnoreEnvironment is for flags that must be typed, since a variable that is meant for another command would do harm.
+func IgnoreEnvironment(flags *pflag.FlagSet, names ...string) {
+	for _, name := range names {
+		cobra.CheckErr(flags.SetAnnotation(name, commandLineOnly, []string{"true"}))
+		flags.Lookup(name).Usage += " (never from the environment)"
+	}
+}
+
 // flagsFromEnvironment sets the flags that the command line left out.
 func flagsFromEnvironment(flags *pflag.FlagSet) error {
 	var errs []error
 	flags.VisitAll(func(flag *pflag.Flag) {
 		name := "SPOKEWIRE_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
 		value := os.Getenv(name)
-		if value == "" || flag.Changed || flag.Name == "help" || flag.Name == "version" {
+		if value == "" || flag.Changed || flag.Name == "help" || flag.Name == "version" || flag.Annotations[commandLineOnly] != nil {
 			return
 		}
 		if err := flags.Set(flag.Name, value); err != nil {

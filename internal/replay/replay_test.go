@@ -249,3 +249,19 @@ func TestAComparisonSaysWhatDiffers(t *testing.T) {
 		differences(parse(recorded), parse(strings.NewReplacer("InProgress", "Failed", "integer: 1", "integer: 2").Replace(elsewhere))))
 	assert.Equal(t, []string{"recorded Deleted=True; here Deleting=True: waiting"}, differences(fixture.Status("Deleted", ""), fixture.Status("Deleting", "waiting")))
 }
+
+func TestWhatTheHubHasNotedOutweighsTheSpecs(t *testing.T) {
+	noted := func(name, data string) recording.Line { return logged(logBundlePrefix+name, data) }
+	for want, lines := range map[string][]recording.Line{
+		"diverged v5 0":  {spec(shop(3, "a")), answer(3), noted("diverged", `{"version":5}`)},
+		"diverged v2 0":  {noted("found", `{"holding":{"version":2}}`)},
+		"held v6 0":      {spec(shop(3, "a")), noted("diverged", `{"version":5}`), spec(shop(6, "a")), noted("resolved", `{}`), answer(6)},
+		"forgotten v1 0": {spec(shop(1, "a")), noted("forgotten", `{}`)},
+		"held v1 1":      {spec(shop(1, "a")), answer(1), noted("lost", `{"version":1}`)},
+	} {
+		d, err := replayJSON(t, file(lines...), Options{})
+		require.NoError(t, err)
+		assert.Len(t, d.Events, len(lines))
+		assert.Equal(t, want, fmt.Sprintf("%s v%d %d", d.Bundles[0].State, d.Bundles[0].Version, d.Summary.Anomalies))
+	}
+}

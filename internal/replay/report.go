@@ -85,7 +85,7 @@ type Final struct {
 	Bundle  string `json:"bundle"`
 	Source  string `json:"source"`
 	ID      string `json:"id"`
-	// State is held, deleted, lost, or unknown if the recording has only statuses.
+	// State is held, deleted, lost, or unknown if the recording has only statuses. An export adds diverged and forgotten.
 	State string `json:"state"`
 	// Version came on Line.
 	Version      int32    `json:"version"`
@@ -113,7 +113,7 @@ func (p *player) report() Report {
 	for _, c := range p.clusters {
 		for _, namesakes := range c.bundles {
 			for _, t := range namesakes {
-				if p.isSelected(t) && (t.entry != nil || t.status != nil) {
+				if p.isSelected(t) && (t.entry != nil || t.status != nil || t.hubState != "") {
 					final := t.final()
 					report.Bundles = append(report.Bundles, final)
 					report.Summary.Anomalies += len(final.Anomalies)
@@ -132,7 +132,10 @@ func (t *tracked) final() Final {
 	if t.status != nil {
 		f.Version, f.Status = t.status.Version, &LastStatus{t.statusLine, t.status.Version, summarize(*t.status)}
 	}
-	if t.entry == nil {
+	if t.hubState != "" {
+		f.State, f.Version = t.hubState, t.hubVersion
+	}
+	if t.entry == nil || t.hubState != "" {
 		return f
 	}
 	spec := t.entry.Spec

@@ -87,6 +87,7 @@ func (p *player) hold(d *decoded, t *tracked, entry inbox.Entry) {
 	if t.entry != nil && entry.Spec.Version < t.entry.Spec.Version {
 		t.highestReported = 0
 	}
+	t.hubState = ""
 	// A replay acts on each version before it takes the next.
 	entry.Settled, entry.Earlier = true, nil
 	t.entry, t.line, t.part, t.isOmitted, t.sends = &entry, d.Number, p.part, d.Omitted, 1

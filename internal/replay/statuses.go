@@ -32,6 +32,9 @@ func (p *player) takeStatus(d *decoded, s bundle.Status) {
 		step.Anomalies = anomaly(StatusWentBack, "the reported version went back from %d to %d", t.highestReported, s.Version)
 	}
 	p.emit(step.about(t, s.Version))
+	if s.IsDeleted() {
+		t.hubState = ""
+	}
 	t.highestReported = max(t.highestReported, s.Version)
 	t.isAcknowledged = t.isAcknowledged || (t.entry != nil && acknowledges(s, t.entry.Spec))
 	// The agent's sequence IDs show a status that came late. A journal has none, and is in order.

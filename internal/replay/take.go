@@ -80,6 +80,9 @@ func (p *player) takeMessage(d *decoded) {
 
 // takeNote passes over the types that it has no use for, which a later version may add to.
 func (p *player) takeNote(d *decoded) error {
+	if f, isFinding := findingIn(d); isFinding {
+		return p.takeFinding(d, f)
+	}
 	var data struct {
 		recording.Note
 		Version int32  `json:"version"`

@@ -34,6 +34,10 @@ type tracked struct {
 	status          *bundle.Status
 	statusLine      int
 	highestReported int32
+
+	// hubState is set, with its version, while a hub's log knows better than the specs.
+	hubState   string
+	hubVersion int32
 }
 
 func (p *player) cluster(name string) *cluster {

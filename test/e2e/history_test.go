@@ -3,6 +3,7 @@ package e2e
 import (
 	"bufio"
 	"bytes"
+	"crypto/sha256"
 	"encoding/json"
 	"os"
 	"path/filepath"
@@ -138,7 +139,6 @@ func TestAFollowedHistoryGoesOnAcrossARestartOfTheHub(t *testing.T) {
 		"has no version 7":              {"diff", "shop", "--cluster", fixture.Cluster, "--from", "7"},
 		"is not the name of a cluster":  {"log", "export", "--cluster", "edge1/shop"},
 		"it is being deleted":           {"rollback", "shop", "--cluster", fixture.Cluster},
-		"leave out --data-dir":          {"log", "verify", "--data-dir", s.hub.DataDir},
 		"--data-dir holds no hub":       {"log", "rebuild", "--data-dir", s.dir},
 	} {
 		_, err := s.try(args...)
@@ -158,7 +158,7 @@ func TestTheLogIsCompactedVerifiedAndRebuilt(t *testing.T) {
 	assert.Contains(t, s.onShop("get", "--at", first, "-o", "yaml"), "first value")
 	_, err := s.hub.Get(t.Context(), "/apis/work.open-cluster-management.io/v1/manifestworks?watch=true&resourceVersion="+first)
 	require.ErrorContains(t, err, "410 Gone")
-	assert.Contains(t, s.run("log", "verify"), "are sound")
+	assert.Contains(t, s.run("log", "verify", "--data-dir", s.hub.DataDir), "are sound")
 
 	require.NoError(t, s.hub.Stop())
 	path := filepath.Join(s.hub.DataDir, "hub.db")
@@ -179,4 +179,24 @@ func TestTheLogIsCompactedVerifiedAndRebuilt(t *testing.T) {
 	stdout, err = s.try("log", "verify")
 	assert.Regexp(t, `^a manifest of event \d+ \(bundles/edge1/shop\): blob \S+ fails its hash\n$`, stdout)
 	require.ErrorContains(t, err, "the log is damaged in 1 place")
+}
+
+func TestVerifyingAnOlderLogLeavesItToTheOlderHub(t *testing.T) {
+	t.Parallel()
+	s := newSite(t).withoutHub()
+	s.unpackHub("format2")
+	path := filepath.Join(s.hub.DataDir, "hub.db")
+	before := mustRead(t, path)
+	assert.Contains(t, s.run("log", "verify", "--data-dir", s.hub.DataDir), "the next start rebuilds the projections")
+	const header = 100 // It has the journal's mode, and a counter.
+	assert.Equal(t, sha256.Sum256([]byte(before[header:])), sha256.Sum256([]byte(mustRead(t, path)[header:])))
+}
+
+func TestTheAgentsEnvironmentDoesNotAimAReplayAtItsCluster(t *testing.T) {
+	t.Parallel()
+	s := newSite(t).withoutHub()
+	replay := s.hub.Command(t.Context(), "replay", "../../examples/recordings/shop.jsonl")
+	replay.Env = append(replay.Env, "SPOKEWIRE_SPOKE_KUBECONFIG="+s.User.Kubeconfig)
+	require.NoError(t, replay.Run())
+	assert.Empty(t, s.Requests())
 }
