@@ -50,7 +50,7 @@ The types are %s.`, strings.Trim(fmt.Sprint(v1alpha1.EntryTypes), "[]")),
 	flags.StringVar(&o.cluster, "cluster", "", "`name` of the cluster (required)")
 	registerSpan(flags, &o.since, &o.until)
 	flags.StringSliceVar(&o.types, "type", nil, "show only these `types`, with commas between them")
-	flags.Uint16Var(&o.limit, "limit", 200, "show the newest `number` of entries; 0 is all")
+	flags.Uint16Var(&o.limit, "limit", 100, "show the newest `number` of entries; 0 is all")
 	flags.BoolVarP(&o.follow, "follow", "f", false, "go on showing entries as they come; with -o json, one a line")
 	registerShowSecrets(flags, &o.showSecrets)
 	o.output.register(flags)

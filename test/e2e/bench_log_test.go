@@ -50,11 +50,14 @@ func BenchmarkLongLog(b *testing.B) {
 	}
 
 	get, random := long.connect(), rand.New(rand.NewPCG(1, 0))
+	moment, err := long.hub.Get(b.Context(), "/apis/spokewire.io/v1alpha1/moment?at=500000")
+	require.NoError(b, err)
+	midway := fixture.Parse[v1alpha1.Moment](moment).Time.Format(time.RFC3339Nano)
 	for b.Loop() {
 		cluster, name := fmt.Sprint("site", 1+random.IntN(logClusters-1)), fmt.Sprint("app", random.IntN(logBundles))
 		at := strconv.Itoa(20_000 + random.IntN(980_000))
 		for prefix, target := range map[string][2]string{"": {cluster, name}, "busy-": {"site0", "app0"}} {
-			history := fmt.Sprintf("/apis/spokewire.io/v1alpha1/history?cluster=%s&bundle=%s&limit=200", target[0], target[1])
+			history := fmt.Sprintf("/apis/spokewire.io/v1alpha1/history?cluster=%s&bundle=%s&limit=100", target[0], target[1])
 			measure(prefix+"history", func() { get(history) })
 			measure(prefix+"history-until", func() { get(history + "&until=" + at) })
 			measure(prefix+"at", func() {
@@ -62,10 +65,10 @@ func BenchmarkLongLog(b *testing.B) {
 			})
 		}
 		measure("whole-history", func() { get(fmt.Sprintf("/apis/spokewire.io/v1alpha1/history?cluster=%s&bundle=%s", cluster, name)) })
-		measure("cluster-history", func() { get("/apis/spokewire.io/v1alpha1/history?limit=200&cluster=" + cluster) })
+		measure("cluster-history", func() { get("/apis/spokewire.io/v1alpha1/history?limit=100&cluster=" + cluster) })
 		measure("cli-history", func() { long.run("history", name, "--cluster", cluster) })
 		measure("cli-at", func() { long.run("get", name, "--cluster", cluster, "--at", at) })
-		measure("cli-at-time", func() { long.run("get", name, "--cluster", cluster, "--at", "30s") })
+		measure("cli-at-time", func() { long.run("get", name, "--cluster", cluster, "--at", midway) })
 		measure("cli-get", func() { long.run("get", name, "--cluster", cluster) })
 	}
 	measure("verify", func() { require.Contains(b, long.run("log", "verify"), ": 1000201 events") })
