@@ -97,7 +97,7 @@ func TestExplainGroupsAFleetsFailuresByCause(t *testing.T) {
 	s.run("apply", "-f", s.file("plain.yaml", s.ConfigMap("a", "\x1b[2J")), "--cluster", "edge2", "--name", "a")
 	s.awaitOutput(`^4 bundles: 1 healthy, 3 not.\n\n2 bundles on 1 cluster: .data.value is owned by manager "autoscaler"\n  edge1/a, edge1/b\n`+
 		`(?s:.*)\n1 bundle on 1 cluster: no agent of the cluster has ever connected\n  edge2/a\n`, "explain")
-	s.awaitOutput(`It was sent [2-9] times since .*, and not acknowledged`, "explain", "a", "--cluster", "edge2")
+	s.awaitOutput(`It was sent (at least )?[2-9] times since .*, and not acknowledged`, "explain", "a", "--cluster", "edge2")
 	assert.NotContains(t, s.run("diff", "a", "--cluster", "edge2"), "\x1b")
 
 	require.NoError(t, s.agent.Stop())
