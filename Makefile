@@ -29,12 +29,14 @@ demo: build $(if $(SPOKE_KUBECONFIG),,control-plane) ## Ship examples/ to a loca
 	CGO_ENABLED=0 go build -o bin/ ./test/demo
 	@exec bin/demo --spoke-kubeconfig "$$SPOKE_KUBECONFIG"
 
+# -race also checks each unsafe pointer, which makes SQLite, a translation from C, several times slower.
+# GOFLAGS carries the exemption to the binaries that the tests build. .ci/run runs go vet itself.
 test: tools sim ## Run every test, with the race detector
-	go test -race -count=1 -timeout 20m ./...
+	GOFLAGS="$$(go env GOFLAGS) -gcflags=modernc.org/...=-d=checkptr=0" go test -race -vet=off -count=1 -timeout 20m ./...
 
 SEEDS ?= 1000
 sim: ## Simulate hub and agents under faults, for SEEDS=1000 seeds
-	go test -count=1 -timeout 0 ./test/sim -seeds $(SEEDS)
+	go test -vet=off -count=1 -timeout 0 ./test/sim -seeds $(SEEDS)
 
 interop: tools ## Test against OCM's work agent, whose binary is OCM_WORK_AGENT=FILE
 	go test -count=1 -timeout 20m -v -tags interop -run '^TestInterop' ./test/e2e
