@@ -17,10 +17,10 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/duration"
 	"sigs.k8s.io/yaml"
 
 	"github.com/spokewire/spokewire/internal/printable"
+	"github.com/spokewire/spokewire/internal/standing"
 )
 
 // AddCommands adds the operator's commands, and the flag that they share, to the hub's root command.
@@ -109,8 +109,4 @@ func printTable(w io.Writer, rows [][]string) error {
 	return err
 }
 
-func age(created metav1.Time) string { return ageAt(time.Now(), created) }
-
-func ageAt(now time.Time, created metav1.Time) string {
-	return duration.HumanDuration(now.Sub(created.Time))
-}
+func age(created metav1.Time) string { return standing.Age(time.Now(), created) }

@@ -1,18 +1,18 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 	"net/http"
 	"strconv"
+	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
 	"github.com/spokewire/spokewire/internal/printable"
+	"github.com/spokewire/spokewire/internal/standing"
 )
 
 func clusterListCommand() *cobra.Command {
@@ -48,27 +48,10 @@ func clusterListCommand() *cobra.Command {
 }
 
 func clusterRow(cluster v1alpha1.Cluster) []string {
-	status, seen := cluster.Status, none
-	if status.LastSeen != nil {
-		seen = age(*status.LastSeen) + " ago"
-	}
-	counts := cluster.Status.Bundles
+	c, counts := standing.OfCluster(&cluster, time.Now()), cluster.Status.Bundles
 	return []string{
-		cluster.Name, labels.FormatLabels(cluster.Labels), age(cluster.CreationTimestamp), linkOf(cluster), seen,
-		cmp.Or(status.AgentVersion, none), cmp.Or(status.KubernetesVersion, none), strconv.Itoa(counts.Total), strconv.Itoa(counts.Behind),
-	}
-}
-
-func linkOf(cluster v1alpha1.Cluster) string {
-	switch c := meta.FindStatusCondition(cluster.Status.Conditions, v1alpha1.ClusterConnected); {
-	case c == nil:
-		return none
-	case c.Status == metav1.ConditionTrue:
-		return "Connected"
-	case c.Status == metav1.ConditionFalse:
-		return "Offline"
-	default:
-		return c.Reason
+		cluster.Name, labels.FormatLabels(cluster.Labels), age(cluster.CreationTimestamp), c.Link, c.Seen,
+		c.Agent, c.Kubernetes, strconv.Itoa(counts.Total), strconv.Itoa(counts.Behind),
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
 	"github.com/spokewire/spokewire/internal/printable"
 	"github.com/spokewire/spokewire/internal/resourcemeta"
+	"github.com/spokewire/spokewire/internal/standing"
 	"github.com/spokewire/spokewire/pkg/bundle"
 )
 
@@ -64,7 +65,7 @@ func objectState(work *workv1.ManifestWork, m workv1.ManifestCondition, conditio
 	if c := currentOn(work, m, conditionType); c != nil {
 		return string(c.Status)
 	}
-	return pending
+	return standing.Pending
 }
 
 // causeBeneath is the end of a message that repeats a row of the tree.
@@ -76,9 +77,9 @@ func objectRows(work *workv1.ManifestWork, m workv1.ManifestCondition) [][]strin
 	}
 	health := currentOn(work, m, bundle.ConditionHealthy)
 	if health == nil && meta.FindStatusCondition(m.Conditions, bundle.ConditionHealthy) != nil {
-		return [][]string{row(pending, "")}
+		return [][]string{row(standing.Pending, "")}
 	} else if health == nil {
-		return [][]string{row(none, "")}
+		return [][]string{row(standing.None, "")}
 	}
 	tree, _ := bundle.TreeOf(m) // The notes have the error.
 	message := health.Message

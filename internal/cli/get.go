@@ -10,14 +10,12 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/rest"
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
-	"github.com/spokewire/spokewire/pkg/bundle"
+	"github.com/spokewire/spokewire/internal/standing"
 )
 
 type getOptions struct {
@@ -71,7 +69,7 @@ func (o *getOptions) run(cmd *cobra.Command, c *client, args []string) error {
 		fmt.Fprintln(c.progress, `No bundles. Ship one with "hub apply -f FILE".`)
 		return nil
 	}
-	if err := printBundles(out, list.Items, now); err != nil || !one || current(list.Items[0], v1alpha1.BundleStatusCompacted) != nil {
+	if err := printBundles(out, list.Items, now); err != nil || !one || standing.Current(list.Items[0], v1alpha1.BundleStatusCompacted) != nil {
 		return err
 	}
 	return describe(out, list.Items[0])
@@ -129,50 +127,13 @@ func (c *client) findBundles(ctx context.Context, cluster, name string) (*v1alph
 	return list, nil
 }
 
-// What a table shows for a condition that has not been reported for the current version, and for one that never will be.
-const (
-	pending = "Pending"
-	none    = "-"
-	// forgotten is for a status from before the horizon.
-	forgotten = "NotKept"
-)
-
 func printBundles(w io.Writer, works []*workv1.ManifestWork, now time.Time) error {
 	rows := [][]string{{"CLUSTER", "BUNDLE", "VERSION", "APPLIED", "AVAILABLE", "HEALTH", "REPORTED", "AGE"}}
-	status := func(c metav1.Condition) string { return string(c.Status) }
 	for _, work := range works {
-		applied, available := bundleState(work, workv1.WorkApplied, status), bundleState(work, workv1.WorkAvailable, status)
-		health := bundleState(work, bundle.ConditionHealthy, bundle.HealthOf)
-		switch {
-		case current(work, v1alpha1.BundleStatusCompacted) != nil && work.DeletionTimestamp == nil:
-			applied, available, health = forgotten, forgotten, forgotten
-		case divergence(work) != nil:
-			applied, available, health = v1alpha1.BundleDiverged, none, none
-		case work.DeletionTimestamp != nil:
-			applied, available, health = "Deleting", none, none
-		case health == pending && current(work, workv1.WorkApplied) != nil:
-			health = none
-		}
-		if offline := current(work, v1alpha1.BundleClusterOffline); offline != nil {
-			health = fmt.Sprintf("Offline (%s)", ageAt(now, offline.LastTransitionTime))
-		}
-		reported := none
-		if c := meta.FindStatusCondition(work.Status.Conditions, v1alpha1.BundleReported); c != nil {
-			reported = ageAt(now, c.LastTransitionTime) + " ago"
-		}
-		rows = append(rows, []string{work.Namespace, work.Name, strconv.FormatInt(work.Generation, 10), applied, available, health, reported, ageAt(now, work.CreationTimestamp)})
+		b := standing.OfBundle(work, now)
+		rows = append(rows, []string{
+			work.Namespace, work.Name, strconv.FormatInt(work.Generation, 10), b.Applied, b.Available, b.Health, b.Reported, standing.Age(now, work.CreationTimestamp),
+		})
 	}
 	return printTable(w, rows)
-}
-
-// bundleState never shows a condition of an earlier version as if it were current.
-func bundleState(work *workv1.ManifestWork, conditionType string, word func(metav1.Condition) string) string {
-	c := meta.FindStatusCondition(work.Status.Conditions, conditionType)
-	switch {
-	case c != nil && c.ObservedGeneration == work.Generation:
-		return word(*c)
-	case c != nil && c.ObservedGeneration != 0:
-		return fmt.Sprintf("%s (v%d: %s)", pending, c.ObservedGeneration, word(*c))
-	}
-	return pending
 }

@@ -10,6 +10,7 @@ import (
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
+	"github.com/spokewire/spokewire/internal/standing"
 	"github.com/spokewire/spokewire/pkg/bundle"
 )
 
@@ -48,8 +49,8 @@ func (g goal) reached(work *workv1.ManifestWork) string {
 
 // lacksHealth is true of a bundle whose agent is OCM's, or an older one.
 func lacksHealth(work *workv1.ManifestWork) bool {
-	applied := current(work, workv1.WorkApplied)
-	return applied != nil && applied.Status == metav1.ConditionTrue && current(work, bundle.ConditionHealthy) == nil
+	applied := standing.Current(work, workv1.WorkApplied)
+	return applied != nil && applied.Status == metav1.ConditionTrue && standing.Current(work, bundle.ConditionHealthy) == nil
 }
 
 // pending says what is missing, or "" once nothing is. Now is nil if the bundle is gone.
@@ -68,23 +69,15 @@ func (g goal) pending(wanted, now *workv1.ManifestWork) (string, error) {
 	return obstacle(now, g), nil
 }
 
-// current returns a bundle's condition if it is about the bundle's version.
-func current(work *workv1.ManifestWork, conditionType string) *metav1.Condition {
-	if c := meta.FindStatusCondition(work.Status.Conditions, conditionType); c != nil && c.ObservedGeneration == work.Generation {
-		return c
-	}
-	return nil
-}
-
 func divergence(work *workv1.ManifestWork) *metav1.Condition {
-	return current(work, v1alpha1.BundleDiverged)
+	return standing.Current(work, v1alpha1.BundleDiverged)
 }
 
 // obstacle says what keeps a bundle from reaching a goal at its version or, if it is being deleted, from being gone.
 func obstacle(work *workv1.ManifestWork, g goal) string {
 	wanted := []string{workv1.WorkApplied, workv1.WorkAvailable}
 	silence := "is its agent connected?"
-	offline := current(work, v1alpha1.BundleClusterOffline)
+	offline := standing.Current(work, v1alpha1.BundleClusterOffline)
 	if offline != nil {
 		silence = offline.Message
 	}
@@ -92,9 +85,9 @@ func obstacle(work *workv1.ManifestWork, g goal) string {
 	case divergence(work) != nil:
 		return fmt.Sprintf(`it has diverged: %s; see "hub resolve --help"`, divergence(work).Message)
 	case work.DeletionTimestamp != nil:
-		if c := current(work, workv1.WorkDeleting); c != nil && offline == nil {
+		if c := standing.Current(work, workv1.WorkDeleting); c != nil && offline == nil {
 			return "deleting: " + c.Message
-		} else if c := current(work, workv1.WorkApplied); c != nil && c.Status == metav1.ConditionFalse && offline == nil {
+		} else if c := standing.Current(work, workv1.WorkApplied); c != nil && c.Status == metav1.ConditionFalse && offline == nil {
 			return "the delete is held up: " + c.Message
 		}
 		wanted = []string{bundle.ConditionDeleted}
@@ -105,7 +98,7 @@ func obstacle(work *workv1.ManifestWork, g goal) string {
 		wanted = []string{workv1.WorkApplied, bundle.ConditionHealthy}
 	}
 	for _, conditionType := range wanted {
-		if c := current(work, conditionType); c == nil {
+		if c := standing.Current(work, conditionType); c == nil {
 			return fmt.Sprintf("no word from cluster %s on version %d; %s", work.Namespace, work.Generation, silence)
 		} else if c.Status != metav1.ConditionTrue {
 			return fmt.Sprintf("%s is %s: %s", c.Type, c.Status, c.Message)

@@ -17,6 +17,7 @@ import (
 
 	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
 	"github.com/spokewire/spokewire/internal/printable"
+	"github.com/spokewire/spokewire/internal/standing"
 )
 
 type historyOptions struct {
@@ -147,11 +148,11 @@ func (o *historyOptions) printRows(w io.Writer, entries []v1alpha1.Entry) error 
 		o.widths = make([]int, len(rows[0])-1)
 	}
 	for _, e := range entries {
-		version := none
+		version := standing.None
 		if e.Version != 0 {
 			version = strconv.Itoa(int(e.Version))
 		}
-		rows = append(rows, []string{strconv.FormatInt(e.Sequence, 10), e.Time.UTC().Format(time.RFC3339), cmp.Or(e.Bundle, none), version, string(e.Type), e.Actor, e.Message})
+		rows = append(rows, []string{strconv.FormatInt(e.Sequence, 10), e.Time.UTC().Format(time.RFC3339), cmp.Or(e.Bundle, standing.None), version, string(e.Type), e.Actor, e.Message})
 	}
 	for _, row := range rows {
 		for i := range o.widths {

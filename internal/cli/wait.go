@@ -16,6 +16,7 @@ import (
 
 	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
 	"github.com/spokewire/spokewire/internal/printable"
+	"github.com/spokewire/spokewire/internal/standing"
 	"github.com/spokewire/spokewire/pkg/bundle"
 )
 
@@ -55,7 +56,7 @@ func (o *waitOptions) forEach(cmd *cobra.Command, c *client, works []*workv1.Man
 		if err != nil {
 			return fmt.Errorf("%s is not %s: %w", title(work), g.reached(last), err)
 		}
-		if held := current(last, bundle.ConditionHeldBack); held != nil {
+		if held := standing.Current(last, bundle.ConditionHeldBack); held != nil {
 			fmt.Fprintf(c.progress, "Warning: %s: %s\n", title(work), printable.Line(held.Message))
 		}
 		fmt.Fprintln(cmd.OutOrStdout(), title(work), g.reached(last))
