@@ -46,6 +46,8 @@ type Reader interface {
 	Keys(table string) ([]string, error)
 	// Scan returns the rows of a projection table whose keys have a prefix, in key order.
 	Scan(table, prefix string) ([]Row, error)
+	// ScanAfter is Scan for at most limit rows whose keys follow another.
+	ScanAfter(table, prefix, after string, limit int) ([]Row, error)
 }
 
 type sqlReader struct {
@@ -97,13 +99,19 @@ func (r *sqlReader) Keys(table string) ([]string, error) {
 	return collect(r, scanOne[string], `SELECT key FROM projections WHERE name = $1`, table)
 }
 
+const rowsInRange = `SELECT key, value FROM projections WHERE name = $1 AND key >= $2 AND key < $3`
+
 func (r *sqlReader) Scan(table, prefix string) ([]Row, error) {
-	scan := func(rows *sql.Rows) (row Row, err error) {
-		err = rows.Scan(&row.Key, &row.Value)
-		return row, err
-	}
-	return collect(r, scan, `SELECT key, value FROM projections WHERE name = $1 AND key >= $2 AND key < $3 ORDER BY key`,
-		table, prefix, prefix+afterAnyRune)
+	return collect(r, scanRow, rowsInRange+` ORDER BY key`, table, prefix, prefix+afterAnyRune)
+}
+
+func (r *sqlReader) ScanAfter(table, prefix, after string, limit int) ([]Row, error) {
+	return collect(r, scanRow, rowsInRange+` AND key <> $4 ORDER BY key LIMIT $5`, table, max(prefix, after), prefix+afterAnyRune, after, limit)
+}
+
+func scanRow(rows *sql.Rows) (row Row, err error) {
+	err = rows.Scan(&row.Key, &row.Value)
+	return row, err
 }
 
 func (r *sqlReader) queryRow(query string, args []any, into ...any) error {

@@ -13,9 +13,9 @@ import (
 )
 
 // formatVersion covers the tables and the events in them. A change needs a
-// migration from every released version. Formats 2 and 3 have the tables of format 1 and more types of
-// event. A log takes it with its first write, so a hub that refuses to start leaves it to the older one.
-const formatVersion = 3
+// migration from every released version. Later formats have the tables of format 1 and more in their
+// events. A log takes it with its first write, so a hub that refuses to start leaves it to the older one.
+const formatVersion = 4
 
 const maxReaders = 8
 

@@ -133,6 +133,12 @@ func (c *logContent) Scan(table, prefix string) (rows []eventlog.Row, _ error) {
 	return rows, nil
 }
 
+func (c *logContent) ScanAfter(table, prefix, after string, limit int) ([]eventlog.Row, error) {
+	rows, err := c.Scan(table, prefix)
+	rows = slices.DeleteFunc(rows, func(row eventlog.Row) bool { return row.Key <= after })
+	return rows[:min(len(rows), limit)], err
+}
+
 func (c *logContent) Append(e eventlog.Event) (eventlog.Event, error) {
 	e.Seq = int64(len(c.events)) + 1
 	c.events, c.dirty = append(c.events, e), true

@@ -29,6 +29,14 @@ type remark struct {
 	message string
 }
 
+// editFacts is what an edit's event says beyond the state that it leaves.
+type editFacts struct {
+	RollbackTo int32 `json:"rollbackTo"`
+	OwnersOnly bool  `json:"ownersOnly"`
+}
+
+const ownersChanged = "the managers of its fields changed, and none of their values"
+
 func (n narrator) entries(step store.Step) (entries []v1alpha1.Entry, err error) {
 	remarks := make([]remark, 1)
 	switch {
@@ -54,9 +62,7 @@ func (n narrator) entries(step store.Step) (entries []v1alpha1.Entry, err error)
 
 func (n narrator) ofEdit(step store.Step) (remark, error) {
 	r := remark{kind: v1alpha1.EntryEdit, version: step.After.Current.Version}
-	var edit struct {
-		RollbackTo int32 `json:"rollbackTo"`
-	}
+	var edit editFacts
 	if err := step.Decode(&edit); err != nil {
 		return r, err
 	}
@@ -64,6 +70,9 @@ func (n narrator) ofEdit(step store.Step) (remark, error) {
 	switch {
 	case edit.RollbackTo != 0:
 		r.kind, lead = v1alpha1.EntryRollback, fmt.Sprintf("back to version %d: ", edit.RollbackTo)
+	case edit.OwnersOnly:
+		r.message = ownersChanged
+		return r, nil
 	case !step.IsNewVersion():
 		r.message = fmt.Sprintf("labels or annotations changed; its labels are %s", labels.FormatLabels(step.After.Metadata.Labels))
 		return r, nil
@@ -160,7 +169,10 @@ func ofCluster(step store.Step) (r remark, err error) {
 	case store.ClusterCreated:
 		r.message = "cluster added"
 	case store.ClusterUpdated:
-		r.message = "the cluster's labels or annotations changed"
+		var edit editFacts
+		if err, r.message = step.Decode(&edit), "the cluster's labels or annotations changed"; edit.OwnersOnly {
+			r.message = ownersChanged
+		}
 	case store.ClusterRemoving:
 		var removal store.Removal
 		err = step.Decode(&removal)

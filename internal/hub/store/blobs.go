@@ -7,18 +7,15 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
-	"maps"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/spokewire/spokewire/internal/eventlog"
 )
 
 const (
-	plainEncoding         = "identity"
-	restoreAdvice         = ": the log is damaged; restore it from a backup"
-	lastAppliedAnnotation = "kubectl.kubernetes.io/last-applied-configuration"
+	plainEncoding = "identity"
+	restoreAdvice = ": the log is damaged; restore it from a backup"
 )
 
 // hashKey keys every hash of content, so that a hash gives no way to guess a Secret.
@@ -44,19 +41,6 @@ func (s *Store) RedactionKey() []byte { return []byte(s.key.sum("redaction", nil
 func (k hashKey) digest(r Revision) (string, error) {
 	content, err := json.Marshal(Revision{Delete: r.Delete, Labels: r.Labels, Manifests: r.Manifests, Options: r.Options})
 	return k.sum("digest", content)[:32], err
-}
-
-// splitMetadata takes kubectl's annotation out of an object's metadata, as a blob.
-func (k hashKey) splitMetadata(m metav1.ObjectMeta) (metadata, []eventlog.Blob) {
-	split := metadata{Labels: m.Labels, Annotations: maps.Clone(m.Annotations)}
-	lastApplied := m.Annotations[lastAppliedAnnotation]
-	if lastApplied == "" {
-		return split, nil
-	}
-	delete(split.Annotations, lastAppliedAnnotation)
-	blob := k.blob([]byte(lastApplied))
-	split.LastApplied = blob.Hash
-	return split, []eventlog.Blob{blob}
 }
 
 // splitSpec takes the manifests out of a spec, as blobs.

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,7 +10,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -37,11 +37,11 @@ func (s *Store) newDraft(want *workv1.ManifestWork) (draft, error) {
 	spec := bundle.Spec{Header: bundle.Header{Name: want.Name, Labels: want.Labels}, Work: *want.Spec.DeepCopy()}
 	bundle.Default(&spec.Work)
 	errs := slices.Concat(bundle.Validate(spec), bundle.ValidateRules(want.Spec),
-		apivalidation.ValidateAnnotations(want.Annotations, field.NewPath("metadata", "annotations")))
+		validateMetadata(want))
 	if err := invalidObject(v1alpha1.BundleKind, want.Name, errs); err != nil {
 		return draft{}, err
 	}
-	m, metadataBlobs := s.key.splitMetadata(want.ObjectMeta)
+	m, metadataBlobs := s.key.splitMetadata(want)
 	revision, blobs, err := s.key.splitSpec(spec.Work)
 	revision.Labels = want.Labels
 	return draft{m, revision, append(blobs, metadataBlobs...)}, err
@@ -83,7 +83,7 @@ func (s *Store) CreateBundle(ctx context.Context, r Request, want *workv1.Manife
 		case b.Exists:
 			return nil, apierrors.NewAlreadyExists(bundleResource, want.Name)
 		}
-		edit := bundleEdit{objectEdit: objectEdit{uuid.NewUUID(), d.metadata}, ID: bundle.ResourceID(s.source, b.Cluster, b.Name)}
+		edit := bundleEdit{objectEdit: objectEdit{UID: uuid.NewUUID(), Metadata: d.metadata}, ID: bundle.ResourceID(s.source, b.Cluster, b.Name)}
 		if err := tx.putBlobs(d.blobs); err != nil {
 			return nil, err
 		}
@@ -102,14 +102,14 @@ func (s *Store) UpdateBundle(ctx context.Context, r Request, want *workv1.Manife
 		return nil, err
 	}
 	return write(ctx, s, r, func(tx *Tx) (*workv1.ManifestWork, error) {
-		b, err := tx.existingBundle(want.Namespace, want.Name, preconditionsOf(want.ObjectMeta))
+		b, err := tx.bundleToUpdate(r, want)
 		if err != nil {
 			return nil, err
 		}
 		edit := bundleEdit{objectEdit: objectEdit{Metadata: d.metadata}, Revision: b.Current}
 		sameSpec := d.revision.sameSpec(b.Current)
 		switch {
-		case b.Current.Delete && b.Diverged != nil: // The cluster is past that delete, and this is the way to keep the bundle.
+		case b.Current.Delete && b.Diverged != nil && (!r.Patch || !sameSpec): // The cluster is past that delete, and this is the way to keep the bundle.
 			if err := tx.requireCluster(want.Namespace, want.Name); err != nil {
 				return nil, err
 			}
@@ -123,6 +123,7 @@ func (s *Store) UpdateBundle(ctx context.Context, r Request, want *workv1.Manife
 			return nil, err
 		}
 		if sameSpec {
+			edit.OwnersOnly = d.metadata.sameValues(b.Metadata)
 			err = tx.changeBundle(b, BundleUpdated, edit)
 		} else {
 			err = tx.revise(b, BundleUpdated, edit, d.revision)
@@ -132,6 +133,14 @@ func (s *Store) UpdateBundle(ctx context.Context, r Request, want *workv1.Manife
 		}
 		return tx.renderBundle(b)
 	})
+}
+
+func (t *Tx) bundleToUpdate(r Request, want *workv1.ManifestWork) (*Bundle, error) {
+	b, shown, err := t.shownBundle(want.Namespace, want.Name)
+	if err != nil {
+		return nil, err
+	}
+	return b, cmp.Or(t.checkBasis(shown, int64(b.Current.Version), r, want), shown.check(bundleResource, preconditionsOf(want.ObjectMeta)))
 }
 
 // DeleteBundle starts a delete. The bundle stays until its agent has finished it.
@@ -257,15 +266,20 @@ func (v view) bundle(cluster, name string) (*Bundle, error) {
 	return &b, err
 }
 
-func (v view) existingBundle(cluster, name string, p Preconditions) (*Bundle, error) {
+// shownBundle also returns the bundle's metadata as the API shows it.
+func (v view) shownBundle(cluster, name string) (*Bundle, object, error) {
 	b, err := v.bundle(cluster, name)
 	if err != nil {
-		return nil, err
+		return nil, object{}, err
 	}
 	c, err := v.cluster(cluster)
+	return b, b.shownIn(c), err
+}
+
+func (v view) existingBundle(cluster, name string, p Preconditions) (*Bundle, error) {
+	b, shown, err := v.shownBundle(cluster, name)
 	if err != nil {
 		return nil, err
 	}
-	shown := b.shownIn(c)
 	return b, shown.check(bundleResource, p)
 }

@@ -48,15 +48,19 @@ func (s *Store) Changes(ctx context.Context, q Query, after int64) (changes []Ch
 // CheckResumable fails with 410 unless a watch can go on from a sequence number.
 func (s *Store) CheckResumable(ctx context.Context, seq int64) error {
 	_, err := read(ctx, s, func(v view) (struct{}, error) {
-		if err := v.checkRetained(seq); err != nil {
-			return struct{}{}, err
-		}
-		_, issued, err := v.event(seq)
-		if err == nil && !issued {
-			err = apierrors.NewResourceExpired(fmt.Sprintf("this hub has not issued resourceVersion %d; list again", seq))
-		}
-		return struct{}{}, err
+		return struct{}{}, v.checkResumable(seq)
 	})
+	return err
+}
+
+func (v view) checkResumable(seq int64) error {
+	if err := v.checkRetained(seq); err != nil {
+		return err
+	}
+	_, issued, err := v.event(seq)
+	if err == nil && !issued {
+		err = apierrors.NewResourceExpired(fmt.Sprintf("this hub has not issued resourceVersion %d; list again", seq))
+	}
 	return err
 }
 
@@ -115,7 +119,7 @@ func (v view) change(q Query, e eventlog.Event) ([]Change, error) {
 	default:
 		return nil, nil
 	}
-	change.Object, err = p.render(v, e.Seq)
+	change.Object, err = p.render(v, e.Seq, q.Brief)
 	return []Change{change}, err
 }
 

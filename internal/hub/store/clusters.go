@@ -1,11 +1,11 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -35,7 +35,7 @@ func (s *Store) CreateCluster(ctx context.Context, r Request, want *v1alpha1.Clu
 	if err := validateCluster(want); err != nil {
 		return nil, err
 	}
-	m, blobs := s.key.splitMetadata(want.ObjectMeta)
+	m, blobs := s.key.splitMetadata(want)
 	return write(ctx, s, r, func(tx *Tx) (*v1alpha1.Cluster, error) {
 		c, err := tx.cluster(want.Name)
 		if err != nil {
@@ -59,9 +59,12 @@ func (s *Store) UpdateCluster(ctx context.Context, r Request, want *v1alpha1.Clu
 	if err := validateCluster(want); err != nil {
 		return nil, err
 	}
-	m, blobs := s.key.splitMetadata(want.ObjectMeta)
+	m, blobs := s.key.splitMetadata(want)
 	return write(ctx, s, r, func(tx *Tx) (*v1alpha1.Cluster, error) {
-		c, err := tx.existingCluster(want.Name, preconditionsOf(want.ObjectMeta))
+		c, err := tx.cluster(want.Name)
+		if err == nil {
+			err = cmp.Or(tx.checkBasis(c.object, 1, r, want), c.check(clusterResource, preconditionsOf(want.ObjectMeta)))
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -71,7 +74,7 @@ func (s *Store) UpdateCluster(ctx context.Context, r Request, want *v1alpha1.Clu
 		if err := tx.putBlobs(blobs); err != nil {
 			return nil, err
 		}
-		if err := tx.changeCluster(c, ClusterUpdated, objectEdit{Metadata: m}); err != nil {
+		if err := tx.changeCluster(c, ClusterUpdated, objectEdit{Metadata: m, OwnersOnly: m.sameValues(c.Metadata)}); err != nil {
 			return nil, err
 		}
 		return tx.renderCluster(c)
@@ -82,7 +85,7 @@ func validateCluster(c *v1alpha1.Cluster) error {
 	path := field.NewPath("metadata")
 	errs := slices.Concat(
 		metavalidation.ValidateLabels(c.Labels, path.Child("labels")),
-		apivalidation.ValidateAnnotations(c.Annotations, path.Child("annotations")),
+		validateMetadata(c),
 	)
 	// The name is a namespace at the API and a level in topics.
 	for _, detail := range validation.IsDNS1123Label(c.Name) {

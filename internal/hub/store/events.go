@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	workv1 "open-cluster-management.io/api/work/v1"
 
@@ -76,12 +77,16 @@ type metadata struct {
 	Annotations map[string]string `json:"annotations,omitempty"`
 	// LastApplied refers to the blob of kubectl's annotation, which holds manifests.
 	LastApplied string `json:"lastApplied,omitempty"`
+	// Owners is metadata.managedFields. It names fields, and has none of their values.
+	Owners []metav1.ManagedFieldsEntry `json:"owners,omitempty"`
 }
 
 type objectEdit struct {
 	// UID is set on creation.
 	UID      types.UID `json:"uid,omitempty"`
 	Metadata metadata  `json:"metadata"`
+	// OwnersOnly marks an edit that changed nothing but Metadata.Owners.
+	OwnersOnly bool `json:"ownersOnly,omitempty"`
 }
 
 type bundleEdit struct {

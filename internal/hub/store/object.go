@@ -3,7 +3,6 @@ package store
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"strconv"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -12,6 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 )
+
+// ErrOutdated means that another edit has come between reading a request's basis and its write.
+var ErrOutdated = errors.New("the object has changed since it was read")
 
 // Preconditions are what a caller believes an object to be. An empty one always holds.
 type Preconditions = metav1.Preconditions
@@ -34,24 +36,21 @@ func (o *object) check(resource schema.GroupResource, p Preconditions) error {
 	return nil
 }
 
+// checkBasis fails if the object's metadata or version is no longer that of the request's basis. If the write
+// repeats the basis's resource version, a new status counts too, so that the caller reads again and decides.
+func (t *Tx) checkBasis(o object, version int64, r Request, want metav1.Object) error {
+	if r.Basis == nil {
+		return nil
+	}
+	read, _ := t.key.splitMetadata(r.Basis)
+	if o.UID != r.Basis.GetUID() || version != r.Basis.GetGeneration() || !read.equal(o.Metadata) ||
+		(want.GetResourceVersion() == r.Basis.GetResourceVersion() && o.resourceVersion() != r.Basis.GetResourceVersion()) {
+		return ErrOutdated
+	}
+	return nil
+}
+
 func (o *object) resourceVersion() string { return strconv.FormatInt(o.Seq, 10) }
-
-func (m metadata) equal(other metadata) bool {
-	return maps.Equal(m.Labels, other.Labels) && maps.Equal(m.Annotations, other.Annotations) && m.LastApplied == other.LastApplied
-}
-
-func (v view) objectMeta(o object) (metav1.ObjectMeta, error) {
-	m := metav1.ObjectMeta{
-		Name: o.Name, UID: o.UID, ResourceVersion: o.resourceVersion(), CreationTimestamp: metav1.NewTime(o.Created),
-		Labels: o.Metadata.Labels, Annotations: maps.Clone(o.Metadata.Annotations),
-	}
-	if o.Metadata.LastApplied == "" {
-		return m, nil
-	}
-	lastApplied, err := v.blob(o.Metadata.LastApplied)
-	metav1.SetMetaDataAnnotation(&m, lastAppliedAnnotation, string(lastApplied))
-	return m, err
-}
 
 // invalidObject returns nil if there are no errors. It names only the first few of many.
 func invalidObject(kind schema.GroupVersionKind, name string, errs field.ErrorList) error {

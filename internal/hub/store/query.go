@@ -1,7 +1,6 @@
 package store
 
 import (
-	"context"
 	"math"
 	"strings"
 
@@ -55,7 +54,7 @@ type projection interface {
 	base() *object
 	fold(eventlog.Event) error
 	// render shows the object, and what it takes from others as of a sequence number.
-	render(v view, seq int64) (metav1.Object, error)
+	render(v view, seq int64, brief bool) (metav1.Object, error)
 }
 
 func (o *object) base() *object { return o }
@@ -73,6 +72,8 @@ type Query struct {
 	Namespace string
 	Labels    labels.Selector
 	Fields    fields.Selector
+	// Brief leaves out what a table does not need and may be large: the spec, kubectl's copy of it, and the fields' owners.
+	Brief bool
 }
 
 // prefix is what every selected key starts with.
@@ -95,45 +96,4 @@ func (q Query) selectsKey(key string) bool {
 
 func (q Query) selects(p projection) bool {
 	return p.base().Exists && (q.Labels == nil || q.Labels.Matches(labels.Set(p.base().Metadata.Labels)))
-}
-
-// List returns the selected objects, in key order, as of the returned sequence number.
-func (s *Store) List(ctx context.Context, q Query) (objects []metav1.Object, head int64, err error) {
-	objects, err = read(ctx, s, func(v view) ([]metav1.Object, error) {
-		if head, err = v.reader.Head(); err != nil {
-			return nil, err
-		}
-		return v.list(q, present)
-	})
-	return objects, head, err
-}
-
-// list returns the objects as of a sequence number. Tombstones keep every key in its table.
-func (v view) list(q Query, seq int64) ([]metav1.Object, error) {
-	rows, err := v.reader.Scan(q.Kind.table, q.prefix())
-	if err != nil {
-		return nil, err
-	}
-	objects := []metav1.Object{}
-	for _, row := range rows {
-		if !q.selectsKey(row.Key) {
-			continue
-		}
-		p := q.Kind.empty(row.Key)
-		if err = decodeRow(q.Kind.table, row, p); err == nil && p.base().Seq > seq {
-			p, err = v.asOf(q.Kind, row.Key, seq)
-		}
-		if err != nil {
-			return nil, err
-		}
-		if !q.selects(p) {
-			continue
-		}
-		rendered, err := p.render(v, seq)
-		if err != nil {
-			return nil, err
-		}
-		objects = append(objects, rendered)
-	}
-	return objects, nil
 }

@@ -13,10 +13,12 @@ import (
 	"github.com/spokewire/spokewire/pkg/bundle"
 )
 
-func (b *Bundle) render(v view, seq int64) (metav1.Object, error) { return v.renderBundleAsOf(b, seq) }
+func (b *Bundle) render(v view, seq int64, brief bool) (metav1.Object, error) {
+	return v.renderBundleAsOf(b, seq, brief)
+}
 
 func (v view) renderBundle(b *Bundle) (*workv1.ManifestWork, error) {
-	return v.renderBundleAsOf(b, present)
+	return v.renderBundleAsOf(b, present, false)
 }
 
 // shownIn returns the bundle with a resource version that also changes when its cluster goes offline or comes back.
@@ -26,12 +28,12 @@ func (b *Bundle) shownIn(c *cluster) object {
 	return shown
 }
 
-func (v view) renderBundleAsOf(b *Bundle, seq int64) (*workv1.ManifestWork, error) {
+func (v view) renderBundleAsOf(b *Bundle, seq int64, brief bool) (*workv1.ManifestWork, error) {
 	c, err := v.clusterAsOf(b.Cluster, seq)
 	if err != nil {
 		return nil, err
 	}
-	m, err := v.objectMeta(b.shownIn(c))
+	m, err := v.objectMeta(b.shownIn(c).abridged(brief))
 	if err != nil {
 		return nil, err
 	}
@@ -41,7 +43,9 @@ func (v view) renderBundleAsOf(b *Bundle, seq int64) (*workv1.ManifestWork, erro
 	}
 	work := &workv1.ManifestWork{ObjectMeta: m, Status: b.status(c)}
 	work.SetGroupVersionKind(v1alpha1.BundleKind)
-	work.Spec, err = v.joinSpec(b.Current)
+	if !brief {
+		work.Spec, err = v.joinSpec(b.Current)
+	}
 	return work, err
 }
 

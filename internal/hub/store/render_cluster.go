@@ -25,7 +25,11 @@ func (p Presence) OfflineCause() string {
 }
 
 // render gives the counts of now, whatever the sequence number: a change of them is no event.
-func (c *cluster) render(v view, _ int64) (metav1.Object, error) { return v.renderCluster(c) }
+func (c *cluster) render(v view, _ int64, brief bool) (metav1.Object, error) {
+	shown := *c
+	shown.object = c.abridged(brief)
+	return v.renderCluster(&shown)
+}
 
 func (v view) renderCluster(c *cluster) (*v1alpha1.Cluster, error) {
 	s, err := v.summary(c.Name)

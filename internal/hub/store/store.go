@@ -12,6 +12,8 @@ import (
 	"fmt"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/spokewire/spokewire/internal/eventlog"
 )
 
@@ -45,6 +47,11 @@ type Store struct {
 type Request struct {
 	Actor  string
 	DryRun bool
+	// Basis, if set, is the object that an update was worked out from. Unlike a resource
+	// version, it stays good while statuses arrive, which could starve a slow writer.
+	Basis metav1.Object
+	// Patch marks an update that says nothing of a spec which it leaves as it is.
+	Patch bool
 }
 
 // Tx is a write transaction, for changes that are decided outside this package.
