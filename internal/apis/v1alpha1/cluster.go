@@ -27,6 +27,8 @@ type BundleCounts struct {
 	// Behind counts those whose newest version, or delete, the agent is not known to have acted on.
 	Behind   int `json:"behind"`
 	Diverged int `json:"diverged"`
+	// Unhealthy counts those of the others whose last status says that they are not applied, not healthy or contested.
+	Unhealthy int `json:"unhealthy"`
 }
 
 // The types of a cluster's conditions.

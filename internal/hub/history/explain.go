@@ -178,7 +178,7 @@ func (f *finding) isOnItsWay() bool {
 }
 
 func (f *finding) diagnoseCluster() {
-	applied, health := f.current(workv1.WorkApplied), healthOf(f.Status)
+	applied, health := f.current(workv1.WorkApplied), store.HealthOf(f.Status)
 	if health != nil {
 		health = f.current(health.Type)
 	}

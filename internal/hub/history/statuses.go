@@ -63,19 +63,6 @@ func news(old, now *metav1.Condition) *metav1.Condition {
 	return now
 }
 
-// healthOf returns the condition that decides, as it does for a wait: Available if the agent reports no health, as OCM's does not, or if a rule denies it.
-func healthOf(status workv1.ManifestWorkStatus) *metav1.Condition {
-	health, available := meta.FindStatusCondition(status.Conditions, bundle.ConditionHealthy), meta.FindStatusCondition(status.Conditions, workv1.WorkAvailable)
-	isDenied := slices.ContainsFunc(status.ResourceStatus.Manifests, func(m workv1.ManifestCondition) bool {
-		c := meta.FindStatusCondition(m.Conditions, workv1.ManifestAvailable)
-		return c != nil && bundle.IsFromRule(*c) && c.Status != metav1.ConditionTrue
-	})
-	if health == nil || (health.Status == metav1.ConditionTrue && isDenied && available != nil) {
-		return available
-	}
-	return health
-}
-
 func (c comparison) remark(kind v1alpha1.EntryType, of *metav1.Condition, message string) remark {
 	return remark{kind, cmp.Or(int32(of.ObservedGeneration), c.version), message} //nolint:gosec // It is a version.
 }
@@ -94,9 +81,9 @@ func (c comparison) outcome() (remarks []remark) {
 		return remarks
 	}
 
-	health := healthOf(c.after)
+	health := store.HealthOf(c.after)
 	if !meta.IsStatusConditionFalse(c.before.Conditions, workv1.WorkApplied) {
-		health = news(healthOf(c.before), health)
+		health = news(store.HealthOf(c.before), health)
 	}
 	switch {
 	case health == nil:

@@ -70,20 +70,31 @@ func (v view) projectionsVersion() (int, error) {
 // The projections of a format 1 log have no version.
 const (
 	projectionsKey     = "projections"
-	projectionsVersion = 3
+	projectionsVersion = 4
+	// uncountedVersion lacks only the count of unhealthy bundles.
+	uncountedVersion = 3
 )
 
-// upgrade folds the log of an earlier release afresh. After a crash it starts again.
+// upgrade brings the projections of an earlier release up to date. After a crash it starts again.
 func (s *Store) upgrade(ctx context.Context) error {
 	version, err := read(ctx, s, view.projectionsVersion)
 	if err != nil || version == projectionsVersion {
 		return err
 	}
-	// The projections of format 2 serve as they are, and a damaged old event did not keep that hub from running.
-	if _, err := s.refold(ctx); err != nil && (version != 2 || !errors.Is(err, errDamaged)) {
-		return err
+	// A fold of a long log takes minutes, and HubUpgraded would suspend a retention that was already in force.
+	afresh := version != uncountedVersion
+	if afresh {
+		// The projections of format 2 serve as they are, and a damaged old event did not keep that hub from running.
+		if _, err := s.refold(ctx); err != nil && (version != 2 || !errors.Is(err, errDamaged)) {
+			return err
+		}
 	}
 	return s.Transact(ctx, Request{Actor: "hub"}, func(tx *Tx) error {
-		return errors.Join(tx.appendToHub(HubUpgraded, struct{}{}), tx.save(metaTable, projectionsKey, projectionsVersion))
+		if afresh {
+			if err := tx.appendToHub(HubUpgraded, struct{}{}); err != nil {
+				return err
+			}
+		}
+		return errors.Join(tx.countUnhealthy(), tx.save(metaTable, projectionsKey, projectionsVersion))
 	})
 }

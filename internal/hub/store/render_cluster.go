@@ -41,7 +41,7 @@ func (v view) renderCluster(c *cluster) (*v1alpha1.Cluster, error) {
 	p := c.Presence
 	status := v1alpha1.ClusterStatus{
 		Conditions: []metav1.Condition{c.connected()}, AgentVersion: p.Agent.Version, KubernetesVersion: p.Agent.KubernetesVersion,
-		Bundles: v1alpha1.BundleCounts{Total: s.Bundles, Behind: s.Behind, Diverged: s.Diverged},
+		Bundles: s.counts(),
 	}
 	if !p.LastSeen.IsZero() {
 		status.LastSeen = new(metav1.NewTime(p.LastSeen))
@@ -56,6 +56,10 @@ func (v view) renderCluster(c *cluster) (*v1alpha1.Cluster, error) {
 			"the cluster goes once its agent has confirmed the delete of each bundle; if it never will, forget the cluster", c.RemovingSince))
 	}
 	return &v1alpha1.Cluster{TypeMeta: metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: clusterKind.Kind}, ObjectMeta: m, Status: status}, err
+}
+
+func (s Summary) counts() v1alpha1.BundleCounts {
+	return v1alpha1.BundleCounts{Total: s.Bundles, Behind: s.Behind, Diverged: s.Diverged, Unhealthy: s.Unhealthy}
 }
 
 func (c *cluster) connected() metav1.Condition {

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 
 	"github.com/spokewire/spokewire/internal/heartbeat"
 )
@@ -11,6 +12,8 @@ type Summary struct {
 	Bundles  int `json:"bundles"`
 	Behind   int `json:"behind"`
 	Diverged int `json:"diverged"`
+	// Unhealthy is left out at zero, so that most rows of earlier releases are still a fold of the events.
+	Unhealthy int `json:"unhealthy,omitempty"`
 	// Digest equals the agent's if the hub has every status that the agent has sent.
 	Digest heartbeat.Digest `json:"digest"`
 	// Sequence is the highest sequence ID that was ever stored.
@@ -36,6 +39,8 @@ func (b *Bundle) summary() Summary {
 		s.Diverged = 1
 	} else if b.Current.Delete || !b.actedOn() {
 		s.Behind = 1
+	} else if b.ails() {
+		s.Unhealthy = 1
 	}
 	if last.Hash != "" && !last.Deleted {
 		s.Digest = heartbeat.Term(b.ID, last.Version, last.Hash)
@@ -47,8 +52,8 @@ func (b *Bundle) summary() Summary {
 func (s Summary) replace(before, after Summary) Summary {
 	return Summary{
 		Bundles: s.Bundles - before.Bundles + after.Bundles, Behind: s.Behind - before.Behind + after.Behind,
-		Diverged: s.Diverged - before.Diverged + after.Diverged, Digest: s.Digest.Toggle(before.Digest).Toggle(after.Digest),
-		Sequence: max(s.Sequence, after.Sequence),
+		Diverged: s.Diverged - before.Diverged + after.Diverged, Unhealthy: s.Unhealthy - before.Unhealthy + after.Unhealthy,
+		Digest: s.Digest.Toggle(before.Digest).Toggle(after.Digest), Sequence: max(s.Sequence, after.Sequence),
 	}
 }
 
@@ -61,6 +66,33 @@ func (t *Tx) updateSummary(cluster string, before, after Summary) error {
 		return err
 	}
 	return t.save(summariesTable, cluster, s.replace(before, after))
+}
+
+// countUnhealthy fills in the count that the summaries of earlier releases lack. It leaves a cluster with an unreadable row to a rebuild.
+func (t *Tx) countUnhealthy() error {
+	clusters, err := t.reader.Keys(summariesTable)
+	for i := 0; err == nil && i < len(clusters); i++ {
+		if err = t.countUnhealthyIn(clusters[i]); errors.Is(err, errUnreadable) {
+			err = nil
+		}
+	}
+	return err
+}
+
+func (t *Tx) countUnhealthyIn(cluster string) error {
+	stored, err := t.summary(cluster)
+	if err != nil {
+		return err
+	}
+	bundles, err := t.Bundles(cluster)
+	if err != nil {
+		return err
+	}
+	var counted Summary
+	for _, b := range bundles {
+		counted.Unhealthy += b.summary().Unhealthy
+	}
+	return t.updateSummary(cluster, Summary{Unhealthy: stored.Unhealthy}, counted)
 }
 
 func (v view) summary(cluster string) (Summary, error) {
