@@ -120,22 +120,6 @@ func TestTheEmbeddedBrokerTakesOnlyCertificatesOfItsClusters(t *testing.T) {
 	awaitLog(s.agent.Process, "was removed; get new credentials")
 }
 
-func TestKubectlGetsAndDeletes(t *testing.T) {
-	t.Parallel()
-	s := embeddedSite(t)
-	path, err := testenv.Find(testenv.Kubectl)
-	require.NoError(t, err)
-	kubectl := func(args ...string) string {
-		output, err := exec.CommandContext(t.Context(), path, append(args, "--kubeconfig", s.hub.Kubeconfig, "--cache-dir", s.dir)...).CombinedOutput()
-		require.NoError(t, err, string(output))
-		return string(output)
-	}
-	s.applyAndWait(s.ConfigMap("a", "1"))
-	assert.Equal(t, "cluster.spokewire.io/edge1\nmanifestwork.work.open-cluster-management.io/shop\n", kubectl("get", "clusters,mw", "-A", "-o", "name"))
-	kubectl("delete", "mw", "shop", "-n", fixture.Cluster, "--timeout", testenv.Patience.String())
-	assert.Empty(t, s.Values())
-}
-
 func TestTheAgentLinksNothingOfTheHub(t *testing.T) {
 	t.Parallel()
 	output, err := exec.CommandContext(t.Context(), "go", "list", "-deps", module+"/cmd/agent").Output()

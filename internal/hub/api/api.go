@@ -19,6 +19,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/keymutex"
 
 	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
 	"github.com/spokewire/spokewire/internal/hub/store"
@@ -46,10 +47,15 @@ type Config struct {
 	Metrics  prometheus.Registerer
 }
 
+// editLocks is far above the number of writes that share a commit.
+const editLocks = 1024
+
 type server struct {
 	Config
 	// auditing admits one check of the whole log at a time, which holds one of few connections for long.
 	auditing chan struct{}
+	// editing has the edits of one object take turns, so that they do not keep outdating each other.
+	editing keymutex.KeyMutex
 }
 
 // call is an authenticated request.
@@ -61,13 +67,14 @@ type call struct {
 
 // NewHandler returns the API. Its server must verify client certificates.
 func NewHandler(config Config) http.Handler {
-	s := &server{config, make(chan struct{}, 1)}
+	s := &server{config, make(chan struct{}, 1), keymutex.NewHashed(editLocks)}
 	mux := http.NewServeMux()
-	resources := []resource{s.bundles(), s.clusters()}
+	resources := []resource{s.bundles(), s.clusters(), s.namespaces()}
 	for _, r := range resources {
 		s.routeResource(mux, r)
 	}
 	s.routeDiscovery(mux, resources)
+	s.routeOpenAPI(mux, resources)
 	own := "/apis/" + v1alpha1.GroupVersion.String()
 	work := "/apis/" + v1alpha1.BundleKind.GroupVersion().String() + "/namespaces/{namespace}/manifestworks/{name}"
 	for pattern, serve := range map[string]func(call) error{
@@ -75,6 +82,8 @@ func NewHandler(config Config) http.Handler {
 		"POST " + work + "/overrule":                   s.overrule,
 		"POST " + work + "/rollback":                   s.rollback,
 		"GET " + work + "/version":                     s.version,
+		"GET /api/v1/events":                           s.events,
+		"GET /api/v1/namespaces/{namespace}/events":    s.events,
 		"GET " + own + "/backup":                       s.backup,
 		"GET " + own + "/moment":                       s.moment,
 		"GET " + own + "/history":                      s.history,
@@ -148,8 +157,10 @@ func (c call) reply(code int, body any) error {
 	return nil
 }
 
-func (c call) startJSON(code int) {
-	c.ResponseWriter.Header().Set("Content-Type", "application/json")
+func (c call) startJSON(code int) { c.start(code, jsonType) }
+
+func (c call) start(code int, contentType string) {
+	c.ResponseWriter.Header().Set("Content-Type", contentType)
 	c.ResponseWriter.Header().Set("X-Content-Type-Options", "nosniff")
 	c.WriteHeader(code)
 }

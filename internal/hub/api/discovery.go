@@ -18,26 +18,34 @@ func (s *server) routeDiscovery(mux *http.ServeMux, resources []resource) {
 		mux.Handle("GET "+path, handler)
 		mux.Handle("GET "+path+"/{$}", handler)
 	}
-	typeMeta := func(kind string) metav1.TypeMeta { return metav1.TypeMeta{APIVersion: "v1", Kind: kind} }
+	kind := func(kind string) metav1.TypeMeta { return metav1.TypeMeta{APIVersion: "v1", Kind: kind} }
 
-	groups := metav1.APIGroupList{TypeMeta: typeMeta("APIGroupList")}
+	groups := metav1.APIGroupList{TypeMeta: kind("APIGroupList")}
 	for _, r := range resources {
-		only := metav1.GroupVersionForDiscovery{GroupVersion: r.gvk.GroupVersion().String(), Version: r.gvk.Version}
-		group := metav1.APIGroup{Name: r.gvk.Group, Versions: []metav1.GroupVersionForDiscovery{only}, PreferredVersion: only}
+		gv := r.gvk.GroupVersion()
+		serve(root(gv), metav1.APIResourceList{TypeMeta: kind("APIResourceList"), GroupVersion: gv.String(), APIResources: []metav1.APIResource{r.discovery()}})
+		if gv.Group == "" {
+			serve("/api", metav1.APIVersions{TypeMeta: kind("APIVersions"), Versions: []string{gv.Version}})
+			continue
+		}
+		only := metav1.GroupVersionForDiscovery{GroupVersion: gv.String(), Version: gv.Version}
+		group := metav1.APIGroup{Name: gv.Group, Versions: []metav1.GroupVersionForDiscovery{only}, PreferredVersion: only}
 		groups.Groups = append(groups.Groups, group)
-		group.TypeMeta = typeMeta("APIGroup")
+		group.TypeMeta = kind("APIGroup")
 		serve("/apis/"+group.Name, group)
-		serve("/apis/"+only.GroupVersion, metav1.APIResourceList{
-			TypeMeta: typeMeta("APIResourceList"), GroupVersion: only.GroupVersion,
-			APIResources: []metav1.APIResource{{
-				Name: r.plural, SingularName: strings.ToLower(r.gvk.Kind), ShortNames: r.shortNames, Kind: r.gvk.Kind, Namespaced: r.namespaced,
-				Verbs: metav1.Verbs{"create", "delete", "get", "list", "update", "watch"},
-			}},
-		})
 	}
 	serve("/apis", groups)
-	serve("/api", metav1.APIVersions{TypeMeta: typeMeta("APIVersions"), Versions: []string{}})
 	serve("/version", version.Info{
 		GitVersion: process.Version(), GoVersion: runtime.Version(), Compiler: runtime.Compiler, Platform: runtime.GOOS + "/" + runtime.GOARCH,
 	})
+}
+
+func (r resource) discovery() metav1.APIResource {
+	verbs := metav1.Verbs{"get", "list", "watch"}
+	if r.commands != nil {
+		verbs = metav1.Verbs{"create", "delete", "get", "list", "patch", "update", "watch"}
+	}
+	return metav1.APIResource{
+		Name: r.plural, SingularName: strings.ToLower(r.gvk.Kind), ShortNames: r.shortNames, Kind: r.gvk.Kind, Namespaced: r.namespaced, Verbs: verbs,
+	}
 }

@@ -9,7 +9,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
 	"github.com/spokewire/spokewire/internal/hub/store"
@@ -74,7 +73,7 @@ func (s *server) bundlesAt(c call, r resource, query store.Query) ([]metav1.Obje
 	return works, moment.Sequence, err
 }
 
-func (s *server) listAt(c call, r resource, options metav1.ListOptions, query store.Query) error {
+func (s *server) listAt(c call, r resource, f form, options metav1.ListOptions, query store.Query) error {
 	if options.Watch {
 		return apierrors.NewBadRequest("a watch starts at a resourceVersion, and takes no at")
 	}
@@ -82,18 +81,18 @@ func (s *server) listAt(c call, r resource, options metav1.ListOptions, query st
 	if err != nil {
 		return err
 	}
-	return c.replyList(r, works, seq)
+	return c.reply(http.StatusOK, f.list(r, works, metav1.ListMeta{ResourceVersion: formatSeq(seq)}))
 }
 
-func (s *server) getAt(c call, r resource) error {
+func (s *server) getAt(c call, r resource, f form) error {
 	name := c.PathValue("name")
 	works, _, err := s.bundlesAt(c, r, store.Query{Kind: r.kind, Namespace: c.PathValue("namespace"), Fields: fields.OneTermEqualSelector(store.NameField, name)})
 	if err != nil {
 		return err
 	} else if len(works) == 0 {
-		return apierrors.NewNotFound(schema.GroupResource{Group: r.gvk.Group, Resource: r.plural}, name)
+		return apierrors.NewNotFound(r.groupResource(), name)
 	}
-	return c.reply(http.StatusOK, works[0])
+	return c.reply(http.StatusOK, f.one(r, works[0]))
 }
 
 func (s *server) version(c call) error {

@@ -3,12 +3,9 @@ package api
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"net/http"
-	"strconv"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/utils/ptr"
@@ -17,97 +14,109 @@ import (
 	"github.com/spokewire/spokewire/internal/hub/store"
 )
 
-// watch streams changes from the log. Each watch has its own cursor, so a slow
-// client holds nothing up and misses nothing.
-func (s *server) watch(c call, r resource, options metav1.ListOptions, query store.Query) error {
+// bookmarkEvery keeps the place of a watch whose objects are quiet ahead of retention.
+const bookmarkEvery = time.Minute
+
+// watcher streams changes from the log. Each has its own cursor, so a slow client holds nothing up and misses nothing.
+type watcher struct {
+	*server
+	call     call
+	resource resource
+	form     form
+	query    store.Query
+	// cursor is the last event that was read.
+	cursor int64
+}
+
+func (s *server) watch(c call, r resource, f form, options metav1.ListOptions, query store.Query) error {
 	ctx := c.Context()
 	if seconds := ptr.Deref(options.TimeoutSeconds, 0); seconds > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, time.Duration(seconds)*time.Second)
 		defer cancel()
 	}
-	changes, cursor, err := s.watchStart(ctx, r, options, query)
+	w := &watcher{server: s, call: c, resource: r, form: f, query: query}
+	opening, listed, err := w.open(ctx, options)
 	if err != nil {
 		return err
 	}
 
 	c.startJSON(http.StatusOK)
-	for {
-		if !send(c, changes) {
-			return nil
+	w.send(opening)
+	if listed && options.SendInitialEvents != nil { // An informer is not synced until it sees this.
+		w.bookmark(map[string]string{metav1.InitialEventsAnnotationKey: "true"})
+	}
+	if err := w.follow(ctx, options.AllowWatchBookmarks); err != nil && ctx.Err() == nil {
+		w.write(watch.Error, s.statusOf(ctx, err))
+	} else if options.AllowWatchBookmarks {
+		w.bookmark(nil)
+	}
+	return nil
+}
+
+// open sets the cursor. It returns the first changes, and whether they are a list of what exists.
+func (w *watcher) open(ctx context.Context, options metav1.ListOptions) (changes []store.Change, listed bool, err error) {
+	if w.cursor, err = parseSeq(options.ResourceVersion); err == nil && w.cursor > 0 {
+		err = w.Store.CheckResumable(ctx, w.cursor)
+	}
+	switch {
+	case err != nil:
+	case ptr.Deref(options.SendInitialEvents, w.cursor == 0):
+		var objects []metav1.Object
+		objects, w.cursor, err = w.Store.List(ctx, w.query)
+		for _, o := range objects {
+			changes = append(changes, store.Change{Type: watch.Added, Object: o})
 		}
-		changed := s.Store.Changed()
-		var next int64
-		if changes, next, err = s.Store.Changes(ctx, query, cursor); err != nil {
-			if ctx.Err() == nil {
-				_ = json.NewEncoder(c.ResponseWriter).Encode(v1alpha1.WatchEvent[metav1.Status]{Type: watch.Error, Object: s.statusOf(ctx, err)})
-			}
-			return nil
+		listed = true
+	case w.cursor == 0:
+		w.cursor, err = w.Store.Head(ctx)
+	default:
+		changes, err = w.Store.SharedChanges(ctx, w.query, w.cursor)
+	}
+	return changes, listed, err
+}
+
+// follow returns when the client leaves, its time is up or the hub stops.
+func (w *watcher) follow(ctx context.Context, bookmarks bool) error {
+	var ticks <-chan time.Time
+	if bookmarks {
+		ticks = time.Tick(bookmarkEvery)
+	}
+	behind := make(chan struct{})
+	close(behind)
+	for http.NewResponseController(w.call.ResponseWriter).Flush() == nil {
+		changed := w.Store.Changed()
+		changes, next, err := w.Store.Changes(ctx, w.query, w.cursor)
+		if err != nil {
+			return err
 		}
-		if next != cursor {
-			cursor = next
-			continue
+		if w.send(changes); next != w.cursor {
+			w.cursor, changed = next, behind
 		}
 		select {
 		case <-changed:
+		case <-ticks:
+			w.bookmark(nil)
 		case <-ctx.Done():
 			return nil
-		case <-s.Stopping:
+		case <-w.Stopping:
 			return nil
 		}
 	}
+	return nil
 }
 
-// watchStart returns the events that open a watch, and the sequence number that it follows from.
-func (s *server) watchStart(ctx context.Context, r resource, options metav1.ListOptions, query store.Query) ([]store.Change, int64, error) {
-	var from int64
-	if options.ResourceVersion != "" {
-		parsed, err := strconv.ParseUint(options.ResourceVersion, 10, 63)
-		if err != nil {
-			return nil, 0, apierrors.NewBadRequest(fmt.Sprintf("resourceVersion %q is not a number", options.ResourceVersion))
-		}
-		from = int64(parsed)
-	}
-	head, err := s.Store.Head(ctx)
-	if err != nil {
-		return nil, 0, err
-	}
-	if from > 0 {
-		if err := s.Store.CheckResumable(ctx, from); err != nil {
-			return nil, 0, err
-		}
-	}
-	switch {
-	case ptr.Deref(options.SendInitialEvents, from == 0):
-	case from == 0:
-		return nil, head, nil
-	default:
-		changes, err := s.Store.SharedChanges(ctx, query, from)
-		return changes, from, err
-	}
-
-	objects, head, err := s.Store.List(ctx, query)
-	var changes []store.Change
-	for _, o := range objects {
-		changes = append(changes, store.Change{Type: watch.Added, Object: o})
-	}
-	if options.SendInitialEvents != nil { // An informer is not synced until it sees this.
-		end := r.empty()
-		end.GetObjectKind().SetGroupVersionKind(r.gvk)
-		end.SetResourceVersion(strconv.FormatInt(head, 10))
-		end.SetAnnotations(map[string]string{metav1.InitialEventsAnnotationKey: "true"})
-		changes = append(changes, store.Change{Type: watch.Bookmark, Object: end})
-	}
-	return changes, head, err
-}
-
-// send reports whether the client is still there.
-func send(c call, changes []store.Change) bool {
-	encoder := json.NewEncoder(c.ResponseWriter)
+func (w *watcher) send(changes []store.Change) {
 	for _, change := range changes {
-		if encoder.Encode(v1alpha1.WatchEvent[metav1.Object]{Type: change.Type, Object: change.Object}) != nil {
-			return false
-		}
+		w.write(change.Type, w.form.one(w.resource, change.Object))
 	}
-	return http.NewResponseController(c.ResponseWriter).Flush() == nil
+}
+
+func (w *watcher) bookmark(annotations map[string]string) {
+	w.write(watch.Bookmark, w.form.bookmark(w.resource, w.cursor, annotations))
+}
+
+// write leaves it to the next flush to find that the client has gone.
+func (w *watcher) write(eventType watch.EventType, object any) {
+	_ = json.NewEncoder(w.call.ResponseWriter).Encode(v1alpha1.WatchEvent[any]{Type: eventType, Object: object})
 }

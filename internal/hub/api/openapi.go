@@ -1,0 +1,38 @@
+package api
+
+import (
+	"net/http"
+	"strings"
+
+	"github.com/spokewire/spokewire/internal/hub/api/openapi"
+)
+
+// routeOpenAPI describes the resources that can be written. kubectl reads that before every write, and for "explain".
+func (s *server) routeOpenAPI(mux *http.ServeMux, resources []resource) {
+	index := openapi.Index{Paths: map[string]openapi.Location{}}
+	for _, r := range resources {
+		if r.commands == nil {
+			continue
+		}
+		described := openapi.Resource{Kind: r.gvk}
+		described.Everywhere, described.Collection, described.Item = r.paths()
+		path := root(r.gvk.GroupVersion())
+		index.Paths[strings.TrimPrefix(path, "/")] = openapi.Location{ServerRelativeURL: "/openapi/v3" + path}
+		mux.Handle("GET /openapi/v3"+path, s.handle(func(c call) error {
+			document, err := openapi.V3(described)
+			if err != nil {
+				return err
+			}
+			return c.reply(http.StatusOK, document)
+		}))
+	}
+	mux.Handle("GET /openapi/v3", s.handle(func(c call) error { return c.reply(http.StatusOK, index) }))
+	mux.Handle("GET /openapi/v2", s.handle(func(c call) error {
+		contentType, document, err := openapi.V2(strings.Contains(c.Request.Header.Get("Accept"), "protobuf"))
+		if err == nil {
+			c.start(http.StatusOK, contentType)
+			_, _ = c.ResponseWriter.Write(document)
+		}
+		return err
+	}))
+}
