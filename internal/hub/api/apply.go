@@ -11,8 +11,11 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// configsPath is a list with defaults inside. It is compared whole, so it needs them before the merge.
-var configsPath = []string{"spec", "manifestConfigs"}
+var (
+	manifestsPath = []string{"spec", "workload", "manifests"}
+	// configsPath is a list with defaults inside. It is compared whole, so it needs them before the merge.
+	configsPath = []string{"spec", "manifestConfigs"}
+)
 
 func serverSideApply(c call, r resource, w write, body []byte) (change, error) {
 	if c.URL.Query().Get("fieldManager") == "" {
@@ -31,7 +34,7 @@ func serverSideApply(c call, r resource, w write, body []byte) (change, error) {
 		if live == nil && given.GetUID() != "" {
 			return nil, apierrors.NewConflict(r.groupResource(), given.GetName(), errors.New("no object has that metadata.uid; leave it out to create one"))
 		}
-		before, err := r.asStored(live)
+		before, err := r.asStored(live, *manifestsOf(live))
 		if err != nil {
 			return nil, err
 		}
@@ -69,7 +72,7 @@ func (c call) decodeIntent(r resource, body []byte) (given object, intent *unstr
 		return nil, nil, unreadable(err)
 	}
 	intent.SetNamespace(given.GetNamespace())
-	defaulted, err := r.asStored(given)
+	defaulted, err := r.asStored(given, nil)
 	if err != nil {
 		return nil, nil, unreadable(err)
 	}
@@ -82,6 +85,8 @@ func (c call) decodeIntent(r resource, body []byte) (given object, intent *unstr
 // applied gives the result of a merge its type. The manifests are one list from one side, and are
 // taken from there, since the merge rounds a number that does not fit 64 bits.
 func (r resource) applied(merged *unstructured.Unstructured, given, live object) (object, error) {
+	left, _, _ := unstructured.NestedFieldNoCopy(merged.Object, manifestsPath...)
+	unstructured.RemoveNestedField(merged.Object, manifestsPath...)
 	data, err := merged.MarshalJSON()
 	if err != nil {
 		return nil, err
@@ -90,10 +95,10 @@ func (r resource) applied(merged *unstructured.Unstructured, given, live object)
 	if err := kjson.UnmarshalCaseSensitivePreserveInts(data, want); err != nil {
 		return nil, unreadable(err)
 	}
-	if manifests := manifestsOf(want); len(*manifestsOf(given)) > 0 {
-		*manifests = *manifestsOf(given)
-	} else if len(*manifests) > 0 {
-		*manifests = *manifestsOf(live)
+	if manifests := *manifestsOf(given); manifests != nil {
+		*manifestsOf(want) = manifests
+	} else if list, _ := left.([]any); len(list) > 0 {
+		*manifestsOf(want) = *manifestsOf(live)
 	}
 	// These are not stored, but get their warning.
 	want.SetFinalizers(given.GetFinalizers())

@@ -1,8 +1,11 @@
 package api
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
+	"reflect"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -32,8 +35,9 @@ func (r resource) ownersAfter(live, want object, manager string) (owners []metav
 		owners = live.GetManagedFields()
 	}
 	fields, err := r.fieldManager()
-	before, beforeErr := r.asStored(live)
-	after, afterErr := r.asStored(want)
+	old, now := standIns(*manifestsOf(live), *manifestsOf(want))
+	before, beforeErr := r.asStored(live, old)
+	after, afterErr := r.asStored(want, now)
 	if errors.Join(err, beforeErr, afterErr) != nil {
 		return owners
 	}
@@ -43,11 +47,36 @@ func (r resource) ownersAfter(live, want object, manager string) (owners []metav
 	return after.GetManagedFields()
 }
 
+// standIns returns two short lists that differ if the manifests do. That is all that decides who owns
+// them, and spares the field manager megabytes.
+func standIns(old, now []workv1.Manifest) (_, _ []workv1.Manifest) {
+	one := []workv1.Manifest{{RawExtension: runtime.RawExtension{Raw: []byte("{}")}}}
+	switch {
+	case len(old) == 0:
+		return nil, one
+	case slices.EqualFunc(old, now, sameManifest):
+		return one, one
+	}
+	return one, slices.Repeat(one, 2)
+}
+
+func sameManifest(a, b workv1.Manifest) bool {
+	tree := func(m workv1.Manifest) (tree any) {
+		_ = kjson.UnmarshalCaseSensitivePreserveInts(m.Raw, &tree) // The store refuses what is malformed.
+		return tree
+	}
+	return bytes.Equal(a.Raw, b.Raw) || reflect.DeepEqual(tree(a), tree(b))
+}
+
 // asStored returns what the hub keeps of an object, with its defaults, so that only a real difference has an owner.
-func (r resource) asStored(o object) (*unstructured.Unstructured, error) {
+// A bundle gets the given manifests in place of its own.
+func (r resource) asStored(o object, manifests []workv1.Manifest) (*unstructured.Unstructured, error) {
 	if work, isBundle := o.(*workv1.ManifestWork); isBundle {
-		defaulted := &workv1.ManifestWork{ObjectMeta: work.ObjectMeta, Spec: *work.Spec.DeepCopy()}
+		spec := work.Spec
+		spec.Workload.Manifests = nil
+		defaulted := &workv1.ManifestWork{ObjectMeta: work.ObjectMeta, Spec: *spec.DeepCopy()}
 		bundle.Default(&defaulted.Spec)
+		defaulted.Spec.Workload.Manifests = manifests
 		o = defaulted
 	}
 	data, err := json.Marshal(o)

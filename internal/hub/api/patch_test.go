@@ -125,6 +125,7 @@ func TestARefusedPatchSaysWhyAndStoresNothing(t *testing.T) {
 		{apply, "{" + workType + `, "metadata": {"name": "shop", "resourceVersion": "1"}}`, "has been modified", 409},
 		{apply, "{" + workType + `, "metadata": {"name": "shop", "managedFields": [{}]}}`, "managedFields must be nil", 400},
 		{apply, work("shop", "", fixture.ConfigMap("shop", "a", "2")), `conflict with "before-first-apply"`, 409},
+		{apply, shopWith("", ""), `conflict with "before-first-apply"`, 409},
 		{apply, "a: [", "cannot read the body", 400},
 	} {
 		var status *apierrors.StatusError
@@ -173,6 +174,17 @@ status: {conditions: []}`, labels, workv1.ManifestWorkFinalizer, fixture.ConfigM
 	owners, err := json.Marshal(h.shop().ManagedFields)
 	require.NoError(t, err)
 	assert.NotRegexp(t, "f:status|f:finalizers", string(owners))
+}
+
+func TestAnUpdateOwnsTheManifestsOnlyIfItChangesThem(t *testing.T) {
+	h := start(t)
+	const manifest = `{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "a"}}`
+	const reordered = `{"metadata": {"name": "a"}, "kind": "Namespace", "apiVersion": "v1"}`
+	require.NoError(t, h.patch(apply, "ann", shopWith("", manifest)))
+	require.NoError(t, h.patch(merge, "ben", shopWith("", reordered)))
+	require.NoError(t, h.patch(apply, "ann", work("shop", "", settings)))
+	require.NoError(t, h.patch(merge, "ben", shopWith("", reordered)))
+	require.ErrorContains(t, h.patch(apply, "ann", work("shop", "", settings)), `conflict with "ben"`)
 }
 
 func TestToWriteWhatIsStoredIsNoEvent(t *testing.T) {

@@ -98,6 +98,19 @@ func TestOnlyAPersonEndsADivergence(t *testing.T) {
 	assert.ErrorContains(t, err, "used up the versions")
 }
 
+func TestALabelDoesNotTakeBackTheDeleteOfADivergedBundle(t *testing.T) {
+	s := storetest.New(t)
+	s.Put("shop", "", "1")
+	s.Delete("shop")
+	diverge(t, s, 7)
+	labelled := get(t, s)
+	labelled.Labels = map[string]string{"team": "web"}
+	work, err := s.UpdateBundle(t.Context(), store.Request{Patch: true}, labelled)
+	require.NoError(t, err)
+	assert.NotNil(t, work.DeletionTimestamp)
+	assert.Zero(t, s.Due("shop"))
+}
+
 func TestADetachOrphansFirstAndCannotBecomeAWipe(t *testing.T) {
 	s := storetest.New(t)
 	var deleted []string
