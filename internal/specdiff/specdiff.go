@@ -11,8 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	workv1 "open-cluster-management.io/api/work/v1"
-	"sigs.k8s.io/yaml"
 
+	"github.com/spokewire/spokewire/internal/printable"
 	"github.com/spokewire/spokewire/internal/redact"
 	"github.com/spokewire/spokewire/internal/resourcemeta"
 )
@@ -131,11 +131,11 @@ func (c Change) Unified(beforeLabel, afterLabel string) (string, error) {
 			continue
 		}
 		var err error
-		if sides[i], err = yaml.JSONToYAML(sides[i]); err != nil {
+		if sides[i], err = printable.YAML(sides[i]); err != nil {
 			return "", fmt.Errorf("%s: %w", c.Title, err)
 		}
 	}
-	if bytes.Equal(sides[0], sides[1]) { // YAML has rounded a number, or spells two alike.
+	if bytes.Equal(sides[0], sides[1]) { // YAML has rounded a fraction, or spells two numbers alike.
 		for i, content := range [][]byte{c.Before, c.After} {
 			var indented bytes.Buffer
 			_ = json.Indent(&indented, content, "", "  ") // It is valid.

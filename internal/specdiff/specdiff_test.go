@@ -58,10 +58,12 @@ func TestADiffShowsWhichValueOfASecretHasChanged(t *testing.T) {
 }
 
 func TestAChangeInTheLastDigitOfALargeNumberShows(t *testing.T) {
-	change := specdiff.Change{Before: []byte(`{"n":123456789012345678901234}`), After: []byte(`{"n":123456789012345678901235}`)}
-	text, err := change.Unified("old", "new")
-	require.NoError(t, err)
-	assert.Contains(t, text, `+  "n": 123456789012345678901235`)
+	for digits, want := range map[string]string{"12345678901234567890123": "+size: 123456789012345678901235\n", "0.12345678901234567890123": `+  "size": 0.123456789012345678901235`} {
+		change := specdiff.Change{Before: []byte(`{"size":` + digits + `4}`), After: []byte(`{"size":` + digits + `5}`)}
+		text, err := change.Unified("old", "new")
+		require.NoError(t, err)
+		assert.Contains(t, text, want)
+	}
 }
 
 func TestAChangeOfAnAnnotationAloneShowsWithoutASecretInIt(t *testing.T) {
