@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/spokewire/spokewire/internal/agent/journal"
+	"github.com/spokewire/spokewire/internal/process"
 	"github.com/spokewire/spokewire/internal/recording"
 )
 
@@ -27,7 +28,7 @@ func journalCommand() *cobra.Command {
 				return err
 			}
 			defer snapshot.Close()
-			out, err := recording.Create(path, cmd.OutOrStdout())
+			out, err := recording.Create(path, process.Shielded(cmd.OutOrStdout()))
 			if err != nil {
 				return fmt.Errorf("-o: %w", err)
 			}

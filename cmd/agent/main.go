@@ -25,6 +25,8 @@ import (
 	"github.com/spokewire/spokewire/pkg/kube"
 )
 
+var watchScopes = []kube.Scope{kube.ScopeAuto, kube.ScopeRoot, kube.ScopeNamespace}
+
 type options struct {
 	cluster, kubeconfig, stateDir, listen string
 	driver                                driver.Name
@@ -36,7 +38,9 @@ type options struct {
 	log                                   process.LogFlags
 }
 
-func main() {
+func main() { process.Main(rootCommand()) }
+
+func rootCommand() *cobra.Command {
 	o := options{driver: driver.MQTT}
 	cmd := &cobra.Command{
 		Use:   "agent",
@@ -68,9 +72,11 @@ to one cluster and publishes their status. It only dials out.`,
 	flags.StringVar(&o.journalSize, "journal-size", "16Mi", "most `bytes` that the journal takes in the state directory; 0 turns it off")
 	flags.BoolVar(&o.journalSecrets, "journal-secrets", false, "write the values of Secrets to the journal, instead of tokens")
 	o.log.Register(flags)
+	process.Suggest(flags, "workload-source-driver", driver.MQTT, driver.NATS)
+	process.Suggest(flags, "watch-scope", watchScopes...)
 	cobra.CheckErr(errors.Join(cmd.MarkFlagRequired("spoke-cluster-name"), cmd.MarkFlagRequired("state-dir"), cmd.MarkFlagRequired("workload-source-config")))
 	cmd.AddCommand(journalCommand())
-	process.Main(cmd)
+	return cmd
 }
 
 func (o *options) run(ctx context.Context) error {
@@ -114,7 +120,7 @@ func (o *options) agentConfig(logger *slog.Logger) (agent.Config, error) {
 	if faults := validation.IsDNS1123Label(o.cluster); len(faults) > 0 {
 		return config, fmt.Errorf("--spoke-cluster-name %q: %s", o.cluster, strings.Join(faults, "; "))
 	}
-	if !slices.Contains([]kube.Scope{kube.ScopeAuto, kube.ScopeRoot, kube.ScopeNamespace}, config.WatchScope) {
+	if !slices.Contains(watchScopes, config.WatchScope) {
 		return config, fmt.Errorf("--watch-scope is %q; choose auto, root or namespace", o.watchScope)
 	}
 	if o.heartbeatInterval < heartbeat.MinInterval || o.heartbeatInterval > heartbeat.MaxInterval {

@@ -13,7 +13,9 @@ import (
 	"github.com/spokewire/spokewire/internal/process"
 )
 
-func main() {
+func main() { process.Main(rootCommand()) }
+
+func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "hub",
 		Short: "Ship bundles of Kubernetes manifests to clusters",
@@ -28,7 +30,7 @@ keeps their status. "hub serve" runs it; the other commands are its clients.`,
 	}
 	root.AddCommand(serveCommand(), restoreCommand(), cli.LogCommand(cli.Offline{Running: hub.RunningIn, Verify: hub.VerifyLog, Rebuild: hub.RebuildLog}))
 	cli.AddCommands(root)
-	process.Main(root)
+	return root
 }
 
 func serveCommand() *cobra.Command {
@@ -76,6 +78,7 @@ unless --broker-config names another. Once it is ready it writes DIR/admin.kubec
 	flags.StringVar(&config.Source, "source-id", "", "`ID` of this hub in topics and events, fixed at the first start (default: from --broker-config, else hub)")
 	flags.DurationVar(&config.StatusRetention, "status-retention", 30*24*time.Hour, "`time` for which the log keeps a status that a later one has replaced; 0 is for ever")
 	log.Register(flags)
+	process.Suggest(flags, "broker-driver", driver.MQTT, driver.NATS)
 	cobra.CheckErr(cmd.MarkFlagRequired("data-dir"))
 	return cmd
 }

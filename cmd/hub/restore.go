@@ -1,15 +1,14 @@
 package main
 
 import (
-	"context"
 	"fmt"
-	"io"
 	"os"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/spokewire/spokewire/internal/hub"
+	"github.com/spokewire/spokewire/internal/process"
 )
 
 func restoreCommand() *cobra.Command {
@@ -22,7 +21,8 @@ is -. DIR must not hold a hub. The restored hub has the same certificate authori
 agents and admins keep their credentials. Stop the old hub before you start it.`,
 		Example: `  hub restore hub.tar.gz --data-dir data
   hub serve --data-dir data`,
-		Args: cobra.ExactArgs(1),
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			name, backup := "standard input", cmd.InOrStdin()
 			if args[0] != "-" {
@@ -33,7 +33,7 @@ agents and admins keep their credentials. Stop the old hub before you start it.`
 				defer file.Close()
 				name, backup = args[0], file
 			}
-			info, err := hub.Restore(cmd.Context(), untilDone(cmd.Context(), backup), dataDir)
+			info, err := hub.Restore(cmd.Context(), process.UntilDone(cmd.Context(), backup), dataDir)
 			if err != nil {
 				return fmt.Errorf("cannot restore %s: %w", name, err)
 			}
@@ -44,15 +44,4 @@ agents and admins keep their credentials. Stop the old hub before you start it.`
 	cmd.Flags().StringVar(&dataDir, "data-dir", "", "`directory` to make the hub in (required)")
 	cobra.CheckErr(cmd.MarkFlagRequired("data-dir"))
 	return cmd
-}
-
-// untilDone lets a signal end a read of a pipe that has stalled.
-func untilDone(ctx context.Context, r io.Reader) io.Reader {
-	reader, writer := io.Pipe()
-	context.AfterFunc(ctx, func() { writer.CloseWithError(context.Cause(ctx)) })
-	go func() {
-		_, err := io.Copy(writer, r)
-		writer.CloseWithError(err)
-	}()
-	return reader
 }

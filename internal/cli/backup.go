@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/spokewire/spokewire/internal/archive"
+	"github.com/spokewire/spokewire/internal/process"
 )
 
 func backupCommand() *cobra.Command {
@@ -31,7 +32,7 @@ admin. FILE appears, or is replaced, only once the whole archive is verified.`,
 				}
 				return err
 			}
-			if isTerminal(cmd.OutOrStdout()) {
+			if process.IsTerminal(cmd.OutOrStdout()) {
 				return errors.New("standard output is a terminal; redirect it, or give -o FILE")
 			}
 			info, err := c.backup(cmd.Context(), cmd.OutOrStdout())

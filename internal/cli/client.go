@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/url"
 	"os"
 	"path/filepath"
 	"time"
@@ -28,9 +27,10 @@ const (
 
 // client calls the hub's API.
 type client struct {
-	rest     *rest.RESTClient
-	host     string
-	progress io.Writer
+	rest         *rest.RESTClient
+	host         string
+	progress     io.Writer
+	detailedExit bool
 }
 
 // connect never falls back on ~/.kube/config, which may be a cluster that has ManifestWorks too.
@@ -49,14 +49,12 @@ func connect(cmd *cobra.Command) (*client, error) {
 	config.UserAgent = "spokewire-hub/" + process.Version()
 	config.WarningHandler = rest.NewWarningWriter(cmd.ErrOrStderr(), rest.WarningWriterOptions{Deduplicate: true})
 	restClient, err := rest.UnversionedRESTClientFor(dynamic.ConfigFor(config))
-	return &client{rest: restClient, host: config.Host, progress: cmd.ErrOrStderr()}, err
+	detailedExit := cmd.Flag(detailedExitFlag).Value.String() == "true"
+	return &client{rest: restClient, host: config.Host, progress: cmd.ErrOrStderr(), detailedExit: detailedExit}, err
 }
 
-func (c *client) explain(err error) error {
-	if unreachable, ok := errors.AsType[*url.Error](err); ok && !errors.Is(err, context.Canceled) {
-		return fmt.Errorf(`cannot reach the hub at %s: %w; is "hub serve" running?`, c.host, unreachable.Err)
-	}
-	return err
+func (c *client) warn(format string, args ...any) {
+	printLine(c.progress, "Warning: "+format, args...)
 }
 
 // bundles starts a request for the bundles of one cluster, or of all.

@@ -21,14 +21,16 @@ const removalPoll = 250 * time.Millisecond
 func clusterDeleteCommand() *cobra.Command {
 	var wipe, detach, forget bool
 	var wait waitOptions
+	var output outputFormat
 	cmd := &cobra.Command{
 		Use:   "delete NAME [--wipe | --detach | --forget] [--wait]",
 		Short: "Remove a cluster",
 		Long: `Remove a cluster. If it has bundles, say what becomes of them. After --wipe or --detach
 the cluster stays until its agent has confirmed each; --forget ends that wait too.
 The embedded broker then disconnects the agent and refuses its credentials.`,
-		Example: `  hub cluster delete edge1 --detach --wait`,
-		Args:    cobra.ExactArgs(1),
+		Example:           `  hub cluster delete edge1 --detach --wait`,
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: firstArgument(completeClusters),
 		RunE: withClient(func(cmd *cobra.Command, c *client, args []string) error {
 			request := c.clusters(http.MethodDelete).Name(args[0])
 			for mode, chosen := range map[v1alpha1.Removal]bool{v1alpha1.Wipe: wipe, v1alpha1.Detach: detach, v1alpha1.Forget: forget} {
@@ -37,22 +39,26 @@ The embedded broker then disconnects the agent and refuses its credentials.`,
 				}
 			}
 			cluster, err := call[v1alpha1.Cluster](cmd.Context(), request, nil)
-			if err != nil {
+			if apierrors.IsNotFound(err) {
+				return clusterNotFound(args[0])
+			} else if err != nil {
 				return err
 			}
+			out, removal := cmd.OutOrStdout(), clusterOutcome{Cluster: cluster.Name, Result: deleting}
 			if cluster.Status.Bundles.Total > 0 {
-				fmt.Fprintf(cmd.OutOrStdout(), "cluster %s is being removed, and %s\n", cluster.Name, removalObstacle(*cluster))
+				output.say(out, "cluster %s is being removed, and %s", cluster.Name, removalObstacle(*cluster))
 				if !wait.enabled {
-					return nil
+					return output.print(out, removal)
 				}
 				ctx, cancel := wait.bound(cmd.Context())
 				defer cancel()
 				if err := c.awaitRemoval(ctx, *cluster); err != nil {
-					return fmt.Errorf("cluster %s is not removed: %w", cluster.Name, err)
+					return errors.Join(fmt.Errorf("cluster %s is not removed: %w", cluster.Name, err), output.print(out, removal))
 				}
 			}
-			fmt.Fprintln(cmd.OutOrStdout(), "cluster", cluster.Name, "deleted")
-			return nil
+			removal.Result = gone
+			output.say(out, "cluster %s deleted", cluster.Name)
+			return output.print(out, removal)
 		}),
 	}
 	cmd.Flags().BoolVar(&wipe, "wipe", false, "delete its bundles and their objects")
@@ -60,6 +66,7 @@ The embedded broker then disconnects the agent and refuses its credentials.`,
 	cmd.Flags().BoolVar(&forget, "forget", false, "drop its bundles at the hub and tell the cluster nothing; an agent that is still there keeps them")
 	cmd.MarkFlagsMutuallyExclusive("wipe", "detach", "forget")
 	wait.register(cmd.Flags(), "wait until the cluster is gone")
+	output.register(cmd.Flags())
 	return cmd
 }
 
@@ -89,7 +96,7 @@ func (c *client) awaitRemoval(ctx context.Context, last v1alpha1.Cluster) error 
 		case err != nil: // The hub may be restarting.
 			continue
 		case removalObstacle(*now) != removalObstacle(last):
-			fmt.Fprintf(c.progress, "cluster %s %s\n", last.Name, removalObstacle(*now))
+			printLine(c.progress, "cluster %s %s", last.Name, removalObstacle(*now))
 		}
 		last = *now
 	}

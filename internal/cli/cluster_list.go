@@ -11,23 +11,27 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
-	"github.com/spokewire/spokewire/internal/printable"
 	"github.com/spokewire/spokewire/internal/standing"
 )
 
 func clusterListCommand() *cobra.Command {
+	var selector string
 	var output outputFormat
 	cmd := &cobra.Command{
-		Use:     "list",
-		Short:   "List the clusters, with their agents and how far behind they are",
-		Example: `  hub cluster list -o json`,
-		Args:    cobra.NoArgs,
+		Use:   "list [-l SELECTOR] [-o json|yaml]",
+		Short: "List the clusters, with their agents and how far behind they are",
+		Example: `  hub cluster list -l region=north
+  hub cluster list -o json`,
+		Args: cobra.NoArgs,
 		RunE: withClient(func(cmd *cobra.Command, c *client, _ []string) error {
-			list, err := call[v1alpha1.List[v1alpha1.Cluster]](cmd.Context(), c.clusters(http.MethodGet), nil)
+			list, err := call[v1alpha1.List[v1alpha1.Cluster]](cmd.Context(), params{"labelSelector": selector}.on(c.clusters(http.MethodGet)), nil)
 			if err != nil {
 				return err
 			}
 			if output != "" {
+				for i := range list.Items {
+					list.Items[i].ManagedFields = nil
+				}
 				return output.print(cmd.OutOrStdout(), list)
 			}
 			rows := [][]string{{"CLUSTER", "LABELS", "AGE", "LINK", "SEEN", "AGENT", "KUBERNETES", "BUNDLES", "BEHIND"}}
@@ -37,12 +41,13 @@ func clusterListCommand() *cobra.Command {
 			err = printTable(cmd.OutOrStdout(), rows)
 			for _, cluster := range list.Items {
 				for _, warning := range clusterWarnings(cluster) {
-					fmt.Fprintf(c.progress, "Warning: cluster %s: %s\n", cluster.Name, printable.Line(warning))
+					c.warn("cluster %s: %s", cluster.Name, warning)
 				}
 			}
 			return err
 		}),
 	}
+	registerSelector(cmd.Flags(), &selector)
 	output.register(cmd.Flags())
 	return cmd
 }

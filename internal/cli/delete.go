@@ -12,13 +12,15 @@ import (
 func deleteCommand() *cobra.Command {
 	var cluster string
 	var wait waitOptions
+	var output outputFormat
 	cmd := &cobra.Command{
 		Use:   "delete BUNDLE --cluster NAME [--wait]",
 		Short: "Delete a bundle and its objects",
 		Long: `Delete a bundle. Its agent removes the bundle's objects, except those that it orphans
 or shares with another bundle. The bundle shows as Deleting until the agent confirms that.`,
-		Example: `  hub delete shop --cluster edge1 --wait`,
-		Args:    cobra.ExactArgs(1),
+		Example:           `  hub delete shop --cluster edge1 --wait`,
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: firstArgument(completeBundles),
 		RunE: withClient(func(cmd *cobra.Command, c *client, args []string) error {
 			work, err := call[workv1.ManifestWork](cmd.Context(), c.bundles(http.MethodDelete, cluster).Name(args[0]), nil)
 			if apierrors.IsNotFound(err) {
@@ -26,12 +28,14 @@ or shares with another bundle. The bundle shows as Deleting until the agent conf
 			} else if err != nil {
 				return err
 			}
-			fmt.Fprintf(cmd.OutOrStdout(), "%s is being deleted (version %d)\n", title(work), work.Generation)
-			return wait.forEach(cmd, c, []*workv1.ManifestWork{work}, deleted)
+			outcomes := []*outcome{outcomeOf(work, deleting)}
+			output.say(cmd.OutOrStdout(), "%s", outcomes[0].sentence())
+			return output.report(cmd, outcomes, wait.forEach(cmd, c, output, outcomes, deleted))
 		}),
 	}
 	cmd.Flags().StringVar(&cluster, "cluster", "", "`name` of the cluster (required)")
 	wait.register(cmd.Flags(), "wait until the agent has removed the objects")
+	output.register(cmd.Flags())
 	cobra.CheckErr(cmd.MarkFlagRequired("cluster"))
 	return cmd
 }

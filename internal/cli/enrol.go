@@ -40,16 +40,16 @@ func checkCredentialsDir(dir string) error {
 	return nil
 }
 
-// enrol gets credentials for a cluster's agent and writes them, with a configuration file that names them.
-func (c *client) enrol(cmd *cobra.Command, cluster, dir string, webSocket bool) error {
+// enrol gets credentials for a cluster's agent and writes them, with a configuration file that names them. It returns its path.
+func (c *client) enrol(cmd *cobra.Command, output outputFormat, cluster, dir string, webSocket bool) (string, error) {
 	request, key, err := pki.NewRequest()
 	if err != nil {
-		return err
+		return "", err
 	}
 	credentials, err := call[v1alpha1.Credentials](cmd.Context(), c.clusters(http.MethodPost).Name(cluster).SubResource("credentials"),
 		v1alpha1.CredentialsRequest{CertificateRequest: request})
 	if err != nil {
-		return err
+		return "", err
 	}
 
 	files := map[string][]byte{}
@@ -72,25 +72,25 @@ func (c *client) enrol(cmd *cobra.Command, cluster, dir string, webSocket bool) 
 	}
 	if driver.Name(credentials.Driver) == driver.NATS {
 		if webSocket {
-			return errors.New("--websocket is for MQTT, and this hub uses NATS")
+			return "", errors.New("--websocket is for MQTT, and this hub uses NATS")
 		}
 		configFile, driverFlag = natsFile, " --workload-source-driver nats"
 		config = nats.Config{BrokerHost: credentials.BrokerHost, Topics: credentials.Topics, CAFile: caName, ClientCertFile: certName, ClientKeyFile: keyName}
 	}
 	if files[configFile], err = yaml.Marshal(config); err != nil {
-		return err
+		return "", err
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return err
+		return "", err
 	}
 	for name, content := range files {
 		if err := renameio.WriteFile(filepath.Join(dir, name), content, 0o600); err != nil {
-			return err
+			return "", err
 		}
 	}
 
 	path := filepath.Join(dir, configFile)
-	fmt.Fprintln(cmd.OutOrStdout(), "wrote", path)
+	output.say(cmd.OutOrStdout(), "wrote %s", path)
 	if credentials.External {
 		fmt.Fprintf(c.progress, "The broker is not the hub's own. If it asks for a username and password, add this cluster's to %s.\n", path)
 	}
@@ -99,5 +99,5 @@ func (c *client) enrol(cmd *cobra.Command, cluster, dir string, webSocket bool) 
 	}
 	fmt.Fprintf(c.progress, "Copy that folder to the cluster and run there:\n  agent --spoke-cluster-name %s --spoke-kubeconfig FILE --state-dir DIR%s --workload-source-config %s\n",
 		cluster, driverFlag, configFile)
-	return nil
+	return path, nil
 }

@@ -30,7 +30,8 @@ func explainCommand() *cobra.Command {
 next. For several bundles, group those that are not healthy by cause.`,
 		Example: `  hub explain
   hub explain shop --cluster edge1`,
-		Args: cobra.MaximumNArgs(1),
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: firstArgument(completeBundles),
 		RunE: withClient(func(cmd *cobra.Command, c *client, args []string) error {
 			name := strings.Join(args, "")
 			request := params{"cluster": cluster, "bundle": name, "showSecrets": strconv.FormatBool(showSecrets)}.on(c.own(http.MethodGet, "explain"))
@@ -58,10 +59,11 @@ next. For several bundles, group those that are not healthy by cause.`,
 
 func printChain(w io.Writer, e v1alpha1.Explanation) {
 	if e.Healthy {
-		fmt.Fprintf(w, "Bundle %s/%s is healthy.\n\n", e.Cluster, e.Bundle)
+		printLine(w, "Bundle %s/%s is healthy.", e.Cluster, e.Bundle)
 	} else {
-		fmt.Fprintf(w, "Bundle %s/%s is not healthy: %s.\n\n", e.Cluster, e.Bundle, printable.Line(e.Cause))
+		printLine(w, "Bundle %s/%s is not healthy: %s.", e.Cluster, e.Bundle, e.Cause)
 	}
+	fmt.Fprintln(w)
 	for i, link := range e.Chain {
 		fmt.Fprintf(w, "  %d. %s\n", i+1, printable.Line(link))
 	}
@@ -91,8 +93,9 @@ func printCauses(w io.Writer, d *v1alpha1.Diagnosis) {
 			names = append(names[:namedPerCause], fmt.Sprintf("and %d more", len(names)-namedPerCause))
 		}
 		fmt.Fprintf(w, "\n%s on %s: %s\n", count(len(group), "bundle", "bundles"), count(len(slices.Compact(clusters)), "cluster", "clusters"), printable.Line(cause))
-		fmt.Fprintln(w, " ", strings.Join(names, ", "))
-		fmt.Fprintf(w, "  Next: %s\n  More: hub explain %s --cluster %s\n", printable.Line(group[0].Next[0]), group[0].Bundle, group[0].Cluster)
+		printLine(w, "  %s", strings.Join(names, ", "))
+		printLine(w, "  Next: %s", group[0].Next[0])
+		printLine(w, "  More: hub explain %s --cluster %s", group[0].Bundle, group[0].Cluster)
 	}
 }
 

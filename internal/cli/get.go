@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -19,15 +20,15 @@ import (
 )
 
 type getOptions struct {
-	cluster string
-	at      point
-	output  outputFormat
+	cluster, selector string
+	at                point
+	output            outputFormat
 }
 
 func getCommand() *cobra.Command {
 	var o getOptions
 	cmd := &cobra.Command{
-		Use:   "get [BUNDLE] [--cluster NAME] [--at SEQ|TIME] [-o json|yaml]",
+		Use:   "get [BUNDLE] [--cluster NAME] [-l SELECTOR] [--at SEQ|TIME] [-o json|yaml]",
 		Short: "Show bundles and their status",
 		Example: `  # Every bundle of every cluster
   hub get
@@ -41,20 +42,28 @@ func getCommand() *cobra.Command {
   # A cluster as the hub knew it two hours ago, and at an event of "hub history"
   hub get --cluster edge1 --at 2h
   hub get --cluster edge1 --at 1042`,
-		Args: cobra.MaximumNArgs(1),
-		RunE: withClient(o.run),
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: firstArgument(completeBundles),
+		RunE:              withClient(o.run),
 	}
 	cmd.Flags().StringVar(&o.cluster, "cluster", "", "`name` of the cluster (default: all)")
 	cmd.Flags().Var(&o.at, "at", "show what the hub knew then: "+pointHelp)
+	registerSelector(cmd.Flags(), &o.selector)
 	o.output.register(cmd.Flags())
 	return cmd
 }
 
 func (o *getOptions) run(cmd *cobra.Command, c *client, args []string) error {
 	name := strings.Join(args, "")
+	if name != "" && o.selector != "" {
+		return errors.New("give a bundle's name or --selector, not both")
+	}
 	list, now, err := o.find(cmd.Context(), c, name)
 	if err != nil {
 		return err
+	}
+	for _, work := range list.Items {
+		work.ManagedFields = nil // As with kubectl: they are the server's bookkeeping.
 	}
 	out, one := cmd.OutOrStdout(), name != "" && len(list.Items) == 1
 	switch {
@@ -62,6 +71,9 @@ func (o *getOptions) run(cmd *cobra.Command, c *client, args []string) error {
 		return o.output.print(out, list.Items[0])
 	case o.output != "":
 		return o.output.print(out, list)
+	case len(list.Items) == 0 && o.selector != "":
+		fmt.Fprintln(c.progress, "No bundle has such labels.")
+		return nil
 	case len(list.Items) == 0 && o.at != "":
 		fmt.Fprintln(c.progress, "There were no bundles.")
 		return nil
@@ -78,7 +90,7 @@ func (o *getOptions) run(cmd *cobra.Command, c *client, args []string) error {
 // find also returns the time that ages count to.
 func (o *getOptions) find(ctx context.Context, c *client, name string) (*v1alpha1.List[*workv1.ManifestWork], time.Time, error) {
 	if o.at == "" {
-		list, err := c.findBundles(ctx, o.cluster, name)
+		list, err := c.findBundles(ctx, o.cluster, name, o.selector)
 		return list, time.Now(), err
 	}
 	moment, err := call[v1alpha1.Moment](ctx, c.own(http.MethodGet, "moment").Param("at", string(o.at)), nil)
@@ -86,7 +98,7 @@ func (o *getOptions) find(ctx context.Context, c *client, name string) (*v1alpha
 		return nil, time.Time{}, err
 	}
 	then := fmt.Sprintf("event %d (%s)", moment.Sequence, moment.Time.Format(time.RFC3339))
-	list, err := call[v1alpha1.List[*workv1.ManifestWork]](ctx, c.selectBundles(o.cluster, name).Param("at", string(o.at)), nil)
+	list, err := call[v1alpha1.List[*workv1.ManifestWork]](ctx, c.selectBundles(o.cluster, name, o.selector).Param("at", string(o.at)), nil)
 	if err == nil && len(list.Items) == 0 && o.cluster != "" { // Its history knows a cluster that has since been deleted.
 		_, err = call[v1alpha1.History](ctx, params{"cluster": o.cluster, "until": "0"}.on(c.own(http.MethodGet, "history")), nil)
 	}
@@ -100,8 +112,8 @@ func (o *getOptions) find(ctx context.Context, c *client, name string) (*v1alpha
 	return list, moment.Time, err
 }
 
-func (c *client) selectBundles(cluster, name string) *rest.Request {
-	request := c.bundles(http.MethodGet, cluster)
+func (c *client) selectBundles(cluster, name, selector string) *rest.Request {
+	request := params{"labelSelector": selector}.on(c.bundles(http.MethodGet, cluster))
 	if name != "" {
 		request.Param("fieldSelector", fields.OneTermEqualSelector("metadata.name", name).String())
 	}
@@ -109,8 +121,8 @@ func (c *client) selectBundles(cluster, name string) *rest.Request {
 }
 
 // findBundles fails if a cluster or a name is given that does not exist.
-func (c *client) findBundles(ctx context.Context, cluster, name string) (*v1alpha1.List[*workv1.ManifestWork], error) {
-	list, err := call[v1alpha1.List[*workv1.ManifestWork]](ctx, c.selectBundles(cluster, name), nil)
+func (c *client) findBundles(ctx context.Context, cluster, name, selector string) (*v1alpha1.List[*workv1.ManifestWork], error) {
+	list, err := call[v1alpha1.List[*workv1.ManifestWork]](ctx, c.selectBundles(cluster, name, selector), nil)
 	if err != nil || len(list.Items) > 0 {
 		return list, err
 	}

@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
+	"github.com/spokewire/spokewire/internal/process"
 	"github.com/spokewire/spokewire/internal/standing"
 	"github.com/spokewire/spokewire/pkg/bundle"
 )
@@ -22,6 +24,14 @@ const (
 	available goal = goal(workv1.WorkAvailable)
 	deleted   goal = bundle.ConditionDeleted
 )
+
+const goalFlag = "wait-for"
+
+func (g *goal) register(flags *pflag.FlagSet) {
+	*g = healthy
+	flags.Var(g, goalFlag, "the `state` that ends --wait: healthy, or available once the objects exist")
+	process.Suggest(flags, goalFlag, "healthy", "available")
+}
 
 func (g *goal) String() string { return strings.ToLower(string(*g)) }
 func (g *goal) Type() string   { return "state" }
@@ -36,13 +46,17 @@ func (g *goal) Set(value string) error {
 	return errors.New("use healthy or available")
 }
 
-// reached says what the goal is for a bundle.
-func (g goal) reached(work *workv1.ManifestWork) string {
+// reachable is the goal that a bundle's agent can report.
+func (g goal) reachable(work *workv1.ManifestWork) goal {
+	if g == healthy && lacksHealth(work) {
+		return available
+	}
+	return g
+}
+
+func (g goal) words() string {
 	if g == deleted {
 		return g.String()
-	}
-	if g == healthy && lacksHealth(work) {
-		g = available
 	}
 	return "applied and " + g.String()
 }
@@ -73,10 +87,13 @@ func divergence(work *workv1.ManifestWork) *metav1.Condition {
 	return standing.Current(work, v1alpha1.BundleDiverged)
 }
 
+// askOfAgent ends an obstacle when nothing else explains a silence.
+const askOfAgent = "is its agent connected?"
+
 // obstacle says what keeps a bundle from reaching a goal at its version or, if it is being deleted, from being gone.
 func obstacle(work *workv1.ManifestWork, g goal) string {
 	wanted := []string{workv1.WorkApplied, workv1.WorkAvailable}
-	silence := "is its agent connected?"
+	silence := askOfAgent
 	offline := standing.Current(work, v1alpha1.BundleClusterOffline)
 	if offline != nil {
 		silence = offline.Message

@@ -17,6 +17,7 @@ import (
 
 	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
 	"github.com/spokewire/spokewire/internal/printable"
+	"github.com/spokewire/spokewire/internal/process"
 	"github.com/spokewire/spokewire/internal/standing"
 )
 
@@ -44,13 +45,15 @@ The types are %s.`, strings.Trim(fmt.Sprint(v1alpha1.EntryTypes), "[]")),
 		Example: `  hub history shop --cluster edge1
   hub history --cluster edge1 --since 2h --type failed,drift,disconnected
   hub history shop --cluster edge1 --follow -o json`,
-		Args: cobra.MaximumNArgs(1),
-		RunE: withClient(o.run),
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: firstArgument(completeBundles),
+		RunE:              withClient(o.run),
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&o.cluster, "cluster", "", "`name` of the cluster (required)")
 	registerSpan(flags, &o.since, &o.until)
 	flags.StringSliceVar(&o.types, "type", nil, "show only these `types`, with commas between them")
+	process.Suggest(flags, "type", v1alpha1.EntryTypes...)
 	flags.Uint16Var(&o.limit, "limit", 100, "show the newest `number` of entries; 0 is all")
 	flags.BoolVarP(&o.follow, "follow", "f", false, "go on showing entries as they come; with -o json, one a line")
 	registerShowSecrets(flags, &o.showSecrets)
@@ -89,7 +92,7 @@ func (o *historyOptions) run(cmd *cobra.Command, c *client, args []string) error
 
 func (o *historyOptions) warn(c *client, h *v1alpha1.History) {
 	for _, unknown := range h.Unknown {
-		fmt.Fprintln(c.progress, "Warning:", printable.Line(unknown))
+		c.warn("%s", unknown)
 	}
 	if h.Truncated && len(h.Items) > 0 {
 		fmt.Fprintf(c.progress, "These are the newest %d entries. For earlier ones, give --until %d or --limit 0.\n", len(h.Items), h.Items[0].Sequence-1)
@@ -132,8 +135,8 @@ func (o *historyOptions) print(w io.Writer, entries []v1alpha1.Entry) (err error
 		return o.printRows(w, entries)
 	}
 	for i := 0; err == nil && i < len(entries); i++ {
-		if o.output == "json" {
-			err = json.NewEncoder(w).Encode(entries[i])
+		if o.output == asJSON {
+			err = json.NewEncoder(printable.Stream(w)).Encode(entries[i])
 		} else {
 			err = o.output.print(w, entries[i:i+1])
 		}

@@ -1,43 +1,65 @@
 package cli
 
 import (
-	"fmt"
+	"errors"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/spokewire/spokewire/internal/manifest"
+	"github.com/spokewire/spokewire/internal/process"
 )
 
 // inputOptions are the flags that make bundles of files.
 type inputOptions struct {
-	paths            []string
-	recursive, force bool
-	cluster, name    string
+	paths []string
+	manifest.Options
 }
 
 func (o *inputOptions) register(flags *pflag.FlagSet) {
 	flags.StringArrayVarP(&o.paths, "filename", "f", nil, "`file` or folder of YAML or JSON, or - for standard input; may be repeated")
-	flags.BoolVarP(&o.recursive, "recursive", "R", false, "read the folders within a folder too")
-	flags.StringVar(&o.cluster, "cluster", "", "`name` of the cluster, where the input gives none")
-	flags.StringVar(&o.name, "name", "", "name of the `bundle`, where the input gives none")
-	flags.BoolVar(&o.force, "force-conflicts", false, "let plain manifests take fields that others have set, and so undo edits on the cluster")
+	flags.BoolVarP(&o.Recursive, "recursive", "R", false, "read the folders within a folder too")
+	flags.StringVar(&o.Cluster, "cluster", "", "`name` of the cluster, where the input gives none")
+	flags.StringVar(&o.Name, "name", "", "name of the `bundle`, where the input gives none")
+	flags.BoolVar(&o.IncludeHooks, "include-hooks", false, "apply Helm's hooks as ordinary objects; its tests are still left out")
+	flags.StringVarP(&o.Plain.Namespace, "namespace", "n", "", "`namespace` for the plain manifests that need one and have none")
+	flags.BoolVar(&o.Plain.CreateNamespace, "create-namespace", false, "add the Namespace of --namespace to the bundle, and leave it when the bundle goes")
+	flags.Var((*strategy)(&o.Plain.Strategy), "strategy", "how to write plain manifests: ServerSideApply (the default), Update, CreateOnly or ReadOnly")
+	flags.BoolVar(&o.Plain.Force, "force-conflicts", false, "let plain manifests take fields that others have set, and so undo edits on the cluster")
+	process.Suggest(flags, "strategy", strategies...)
 }
 
-func (o *inputOptions) read(cmd *cobra.Command) ([]manifest.Bundle, error) {
-	var documents []manifest.Document
-	for _, path := range o.paths {
-		found, err := manifest.Read(path, o.recursive, cmd.InOrStdin())
-		if err != nil {
-			return nil, err
-		}
-		documents = append(documents, found...)
+func (o *inputOptions) readsStdin() bool { return slices.Contains(o.paths, "-") }
+
+func (o *inputOptions) read(cmd *cobra.Command, c *client) ([]manifest.Bundle, error) {
+	stdin := cmd.InOrStdin()
+	if o.readsStdin() {
+		stdin = process.UntilDone(cmd.Context(), stdin)
 	}
-	bundles, err := manifest.Bundles(documents, o.cluster, o.name)
-	if err == nil && o.force {
-		if err := bundles[0].Force(); err != nil {
-			return nil, fmt.Errorf("--force-conflicts: %w", err)
+	o.Warn = func(message string) { c.warn("%s", message) }
+	return manifest.Load(o.paths, stdin, o.Options)
+}
+
+// strategy is the value of --strategy. It is empty if not given.
+type strategy workv1.UpdateStrategyType
+
+var strategies = []workv1.UpdateStrategyType{
+	workv1.UpdateStrategyTypeServerSideApply, workv1.UpdateStrategyTypeUpdate, workv1.UpdateStrategyTypeCreateOnly, workv1.UpdateStrategyTypeReadOnly,
+}
+
+func (s *strategy) String() string { return string(*s) }
+func (s *strategy) Type() string   { return "strategy" }
+
+// Set also takes a spelling such as create-only.
+func (s *strategy) Set(value string) error {
+	for _, known := range strategies {
+		if strings.EqualFold(strings.ReplaceAll(value, "-", ""), string(known)) {
+			*s = strategy(known)
+			return nil
 		}
 	}
-	return bundles, err
+	return errors.New("use ServerSideApply, Update, CreateOnly or ReadOnly")
 }

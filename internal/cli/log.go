@@ -13,6 +13,7 @@ import (
 
 	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
 	"github.com/spokewire/spokewire/internal/printable"
+	"github.com/spokewire/spokewire/internal/process"
 )
 
 // Offline works on the data directory of a hub that is not running.
@@ -55,7 +56,7 @@ status at that point come first. FILE appears, or is replaced, only once it is w
 				return nil
 			}
 			if path == "-" {
-				return write(cmd.OutOrStdout())
+				return write(process.Shielded(cmd.OutOrStdout()))
 			}
 			if err = writeWhole(path, write); err == nil {
 				fmt.Fprintln(cmd.OutOrStdout(), "log exported to", path)
@@ -150,6 +151,7 @@ func printAudit(w io.Writer, audit *v1alpha1.Audit) {
 }
 
 func rebuildCommand(offline Offline) *cobra.Command {
+	var output outputFormat
 	cmd := &cobra.Command{
 		Use:   "rebuild [--data-dir DIR]",
 		Short: "Rebuild the projections from the events",
@@ -163,10 +165,12 @@ than the projections do. The hub goes on working meanwhile.`,
 	rebuild := onLog(cmd, http.MethodPost, "rebuild", offline, offline.Rebuild)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		result, err := rebuild()
-		if err == nil {
-			fmt.Fprintf(cmd.OutOrStdout(), "projections rebuilt: %s\n", count(result.Repaired, "row was repaired", "rows were repaired"))
+		if err != nil {
+			return err
 		}
-		return err
+		output.say(cmd.OutOrStdout(), "projections rebuilt: %s", count(result.Repaired, "row was repaired", "rows were repaired"))
+		return output.print(cmd.OutOrStdout(), result)
 	}
+	output.register(cmd.Flags())
 	return cmd
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
 	"github.com/spokewire/spokewire/internal/driver"
 	"github.com/spokewire/spokewire/internal/printable"
+	"github.com/spokewire/spokewire/internal/process"
 	"github.com/spokewire/spokewire/internal/recording"
 )
 
@@ -44,6 +45,7 @@ it, no hub is needed, and the traffic may be that of stock OCM or Maestro.`,
 	flags.StringVarP(&o.path, "output", "o", "", "new `file` to write, or - for standard output (required)")
 	flags.StringVar(&o.brokerConfig, "broker-config", "", "mqtt.yaml or nats.yaml `file` of the broker (default: ask the hub)")
 	flags.Var(&o.driver, "broker-driver", "`transport` that --broker-config is for: mqtt or nats")
+	process.Suggest(flags, "broker-driver", driver.MQTT, driver.NATS)
 	flags.StringVar(&o.cluster, "cluster", "", "record only the cluster with this `name`")
 	flags.BoolVar(&o.showSecrets, "show-secrets", false, "record the values of Secrets, instead of tokens")
 	flags.DurationVar(&o.duration, "duration", 0, "`time` after which to stop (default: until Ctrl-C)")
@@ -57,7 +59,7 @@ func (o *recordOptions) run(cmd *cobra.Command) error {
 	} else if o.driver != driver.MQTT && o.brokerConfig == "" {
 		return errors.New("--broker-driver needs --broker-config")
 	}
-	file, err := recording.Create(o.path, cmd.OutOrStdout())
+	file, err := recording.Create(o.path, process.Shielded(cmd.OutOrStdout()))
 	if err != nil {
 		return fmt.Errorf("-o: %w", err)
 	}

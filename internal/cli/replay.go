@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/spokewire/spokewire/internal/printable"
 	"github.com/spokewire/spokewire/internal/process"
 	"github.com/spokewire/spokewire/internal/replay"
 	"github.com/spokewire/spokewire/pkg/kube"
@@ -21,8 +24,9 @@ const spokeFlag = "spoke-kubeconfig"
 
 type replayOptions struct {
 	replay.Options
-	spoke              replay.Spoke
-	kubeconfig, output string
+	spoke      replay.Spoke
+	kubeconfig string
+	output     outputFormat
 }
 
 func replayCommand() *cobra.Command {
@@ -39,14 +43,15 @@ the statuses there with the recorded ones.`,
 		Example: `  hub replay edge1.jsonl
   hub replay edge1.jsonl --bundle shop --until 2026-03-01T03:10:00Z
   hub replay edge1.jsonl --spoke-kubeconfig scratch.kubeconfig`,
-		Args: cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd, args[0]) },
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault),
+		RunE:              func(cmd *cobra.Command, args []string) error { return o.run(cmd, args[0]) },
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&o.Cluster, "cluster", "", "show only the cluster with this `name`")
 	flags.StringVar(&o.Bundle, "bundle", "", "show only the bundle with this `name` or resource ID")
 	flags.Var(&o.Until, "until", "stop after this line, or this time in RFC 3339")
-	flags.StringVarP(&o.output, "output", "o", "", "`format`: json instead of a table")
+	o.output.register(flags)
 	flags.StringVar(&o.kubeconfig, spokeFlag, "", "kubeconfig `file` of a scratch cluster to apply the specs to")
 	flags.BoolVar(&o.spoke.Force, "force", false, "apply even to a cluster that an agent manages")
 	flags.DurationVar(&o.spoke.Timeout, "timeout", 30*time.Second, "`time` to wait for the cluster to reach the recorded statuses")
@@ -55,13 +60,23 @@ the statuses there with the recorded ones.`,
 }
 
 func (o *replayOptions) run(cmd *cobra.Command, path string) error {
-	out := replay.Text(cmd.OutOrStdout())
-	switch {
-	case o.output == "json":
-		out = replay.JSON(cmd.OutOrStdout())
-	case o.output != "":
-		return fmt.Errorf("-o is %q; use json, or leave it out for a table", o.output)
+	out := printable.Stream(cmd.OutOrStdout())
+	switch o.output {
+	case asJSON:
+		return o.replay(cmd, path, replay.JSON(out))
+	case asYAML: // Unlike the other two, it is printed at the end.
+		var whole bytes.Buffer
+		err := o.replay(cmd, path, replay.JSON(&whole))
+		if whole.Len() == 0 {
+			return err
+		}
+		return errors.Join(err, o.output.print(out, json.RawMessage(whole.Bytes())))
+	default:
+		return o.replay(cmd, path, replay.Text(out))
 	}
+}
+
+func (o *replayOptions) replay(cmd *cobra.Command, path string, out replay.Printer) error {
 	if o.kubeconfig == "" && cmd.Flags().Changed(spokeFlag) {
 		return errors.New("--spoke-kubeconfig is empty; name the file of a scratch cluster")
 	}

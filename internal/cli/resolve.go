@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -16,6 +15,7 @@ import (
 type resolveOptions struct {
 	cluster               string
 	all, overrule, delete bool
+	output                outputFormat
 }
 
 func resolveCommand() *cobra.Command {
@@ -35,13 +35,15 @@ Without --overrule or --delete, this lists the bundles and changes nothing.`,
   hub resolve shop --cluster edge1 --overrule
   hub resolve --cluster edge1 --overrule
   hub resolve --all --overrule`,
-		Args: cobra.MaximumNArgs(1),
-		RunE: withClient(o.run),
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: firstArgument(completeBundles),
+		RunE:              withClient(o.run),
 	}
 	cmd.Flags().StringVar(&o.cluster, "cluster", "", "`name` of the cluster")
 	cmd.Flags().BoolVar(&o.all, "all", false, "in every cluster")
 	cmd.Flags().BoolVar(&o.overrule, "overrule", false, "send the hub's version")
 	cmd.Flags().BoolVar(&o.delete, "delete", false, "delete the bundle")
+	o.output.register(cmd.Flags())
 	cmd.MarkFlagsMutuallyExclusive("cluster", "all")
 	cmd.MarkFlagsMutuallyExclusive("overrule", "delete")
 	return cmd
@@ -52,38 +54,49 @@ func (o *resolveOptions) run(cmd *cobra.Command, c *client, args []string) error
 	if acts && o.cluster == "" && !o.all {
 		return errors.New("say where: --cluster NAME, or --all for every cluster")
 	}
-	list, err := c.findBundles(cmd.Context(), o.cluster, strings.Join(args, ""))
+	list, err := c.findBundles(cmd.Context(), o.cluster, strings.Join(args, ""), "")
 	if err != nil {
 		return err
 	}
-	diverged := slices.DeleteFunc(list.Items, func(work *workv1.ManifestWork) bool { return divergence(work) == nil })
-	if len(diverged) == 0 {
-		fmt.Fprintln(c.progress, "No bundle has diverged.")
-		return nil
+	var found []*outcome
+	for _, work := range list.Items {
+		if divergence(work) != nil {
+			found = append(found, outcomeOf(work, diverged))
+		}
 	}
-	if !acts {
+	switch {
+	case len(found) == 0:
+		fmt.Fprintln(c.progress, "No bundle has diverged.")
+	case acts:
+		return o.resolveEach(cmd, c, found)
+	case o.output == "":
 		rows := [][]string{{"CLUSTER", "BUNDLE", "VERSION", "SINCE", "DIVERGENCE"}}
-		for _, work := range diverged {
-			rows = append(rows, []string{work.Namespace, work.Name, fmt.Sprint(work.Generation), age(divergence(work).LastTransitionTime), divergence(work).Message})
+		for _, b := range found {
+			rows = append(rows, []string{b.Cluster, b.Bundle, fmt.Sprint(b.Version), age(divergence(b.work).LastTransitionTime), b.Divergence})
 		}
 		return printTable(cmd.OutOrStdout(), rows)
 	}
+	return o.output.report(cmd, found, nil)
+}
 
+func (o *resolveOptions) resolveEach(cmd *cobra.Command, c *client, bundles []*outcome) error {
 	var failures []error
-	for _, work := range diverged {
-		stored, err := o.resolve(cmd.Context(), c, work)
+	for i, b := range bundles {
+		stored, err := o.resolve(cmd.Context(), c, b.work)
 		switch {
 		case cmd.Context().Err() != nil:
 			return cmd.Context().Err()
 		case err != nil:
-			failures = append(failures, fmt.Errorf("%s is left as it is: %w", title(work), err))
+			failures = append(failures, fmt.Errorf("%s is left as it is: %w", title(b.work), err))
+			continue
 		case stored.DeletionTimestamp != nil:
-			fmt.Fprintf(cmd.OutOrStdout(), "%s is being deleted (version %d)\n", title(stored), stored.Generation)
+			bundles[i] = outcomeOf(stored, deleting)
 		default:
-			fmt.Fprintf(cmd.OutOrStdout(), "%s overruled (version %d)\n", title(stored), stored.Generation)
+			bundles[i] = outcomeOf(stored, overruled)
 		}
+		o.output.say(cmd.OutOrStdout(), "%s", bundles[i].sentence())
 	}
-	return errors.Join(failures...)
+	return o.output.report(cmd, bundles, errors.Join(failures...))
 }
 
 func (o *resolveOptions) resolve(ctx context.Context, c *client, work *workv1.ManifestWork) (*workv1.ManifestWork, error) {

@@ -1,53 +1,87 @@
 package cli
 
 import (
+	"context"
 	"errors"
-	"fmt"
 	"net/http"
+	"strconv"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
 )
 
 func rollbackCommand() *cobra.Command {
-	var cluster string
-	var wanted v1alpha1.Rollback
-	var wait waitOptions
+	var r rollback
+	var o editOptions
 	cmd := &cobra.Command{
-		Use:   "rollback BUNDLE --cluster NAME [--to VERSION] [--wait]",
+		Use:   "rollback BUNDLE --cluster NAME [--to VERSION] [--dry-run] [--wait]",
 		Short: "Go back to an earlier version of a bundle",
 		Long: `Make a new version with the manifests and options of an earlier one: by default the last
 that had other content. History is never rewritten, so a second rollback undoes the
-first. An object that the earlier version lacks is removed from the cluster. A deleted
-bundle comes back. "hub diff BUNDLE" shows what a rollback would undo.`,
+first. An object that the earlier version lacks is pruned, as by "hub apply". A deleted
+bundle comes back.`,
 		Example: `  hub rollback shop --cluster edge1 --wait
-  hub rollback shop --cluster edge1 --to 3`,
-		Args: cobra.ExactArgs(1),
+  hub rollback shop --cluster edge1 --to 3 --dry-run`,
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: firstArgument(completeBundles),
 		RunE: withClient(func(cmd *cobra.Command, c *client, args []string) error {
-			if cmd.Flags().Changed("to") && wanted.To < 1 {
+			if cmd.Flags().Changed("to") && r.to < 1 {
 				return errors.New("--to takes a version, and those start at 1")
 			}
-			result, err := call[v1alpha1.RolledBack](cmd.Context(), c.bundles(http.MethodPost, cluster).Name(args[0]).SubResource("rollback"), wanted)
+			r.client, r.name = c, args[0]
+			e, err := c.plan(cmd.Context(), &r, r.cluster, r.name)
 			if err != nil {
 				return err
 			}
-			work := result.Work
-			if result.Changed {
-				fmt.Fprintf(cmd.OutOrStdout(), "%s rolled back to version %d (as version %d)\n", title(work), result.To, work.Generation)
-			} else {
-				fmt.Fprintf(cmd.OutOrStdout(), "%s unchanged (version %d has the content of version %d)\n", title(work), work.Generation, result.To)
-			}
-			if divergence(work) != nil && !wait.enabled {
-				fmt.Fprintf(c.progress, "Warning: %s is not sent: %s\n", title(work), obstacle(work, healthy))
-			}
-			return wait.forEach(cmd, c, []*workv1.ManifestWork{work}, healthy)
+			r.to = e.planned.RolledBackTo // What was checked, whatever comes last by the time of the write.
+			return o.carryOut(cmd, c, []*edit{e})
 		}),
 	}
-	cmd.Flags().StringVar(&cluster, "cluster", "", "`name` of the cluster (required)")
-	cmd.Flags().Int32Var(&wanted.To, "to", 0, "the `version` to go back to (default: the last with other content)")
-	wait.register(cmd.Flags(), "wait until the bundle is applied and healthy")
+	cmd.Flags().StringVar(&r.cluster, "cluster", "", "`name` of the cluster (required)")
+	cmd.Flags().Int32Var(&r.to, "to", 0, "the `version` to go back to (default: the last with other content)")
+	o.register(cmd)
 	cobra.CheckErr(cmd.MarkFlagRequired("cluster"))
 	return cmd
 }
+
+// rollback is the editor that takes an earlier version.
+type rollback struct {
+	client        *client
+	cluster, name string
+	to            int32
+}
+
+func (r *rollback) write(ctx context.Context, before *workv1.ManifestWork, dryRun bool) (*outcome, error) {
+	request := r.client.bundles(http.MethodPost, r.cluster).Name(r.name).SubResource("rollback")
+	if dryRun {
+		request.Param("dryRun", metav1.DryRunAll)
+	} else if err := r.requireVersion(ctx, before.Generation); err != nil {
+		return nil, err
+	} else {
+		request.Param("from", strconv.FormatInt(before.Generation, 10))
+	}
+	answer, err := call[v1alpha1.RolledBack](ctx, request, v1alpha1.Rollback{To: r.to})
+	if err != nil {
+		return nil, err
+	}
+	o := outcomeOf(answer.Work, unchanged)
+	if o.RolledBackTo = answer.To; answer.Changed {
+		o.Result = rolledBack
+	}
+	return o, nil
+}
+
+// requireVersion is for a hub that does not know the parameter "from". A question may have been open for long.
+func (r *rollback) requireVersion(ctx context.Context, version int64) error {
+	now, err := r.client.currentBundle(ctx, r.cluster, r.name)
+	if err == nil && now.Generation != version {
+		return apierrors.NewConflict(workv1.Resource("manifestworks"), r.name, errors.New("it has a new version"))
+	}
+	return err
+}
+
+func (r *rollback) refusal(err error) error { return err }

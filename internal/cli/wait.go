@@ -5,11 +5,13 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/watch"
 	workv1 "open-cluster-management.io/api/work/v1"
@@ -41,25 +43,27 @@ func (o *waitOptions) bound(ctx context.Context) (context.Context, context.Cance
 	if o.timeout <= 0 {
 		return context.WithCancel(ctx)
 	}
-	return context.WithTimeoutCause(ctx, o.timeout, fmt.Errorf("timed out after %s", o.timeout))
+	return context.WithTimeoutCause(ctx, o.timeout, fmt.Errorf("%w after %s", errTimedOut, o.timeout))
 }
 
 // forEach waits, if asked to, until each bundle has reached the goal.
-func (o *waitOptions) forEach(cmd *cobra.Command, c *client, works []*workv1.ManifestWork, g goal) error {
+func (o *waitOptions) forEach(cmd *cobra.Command, c *client, output outputFormat, outcomes []*outcome, g goal) error {
 	if !o.enabled {
 		return nil
 	}
 	ctx, cancel := o.bound(cmd.Context())
 	defer cancel()
-	for _, work := range works {
-		last, err := c.await(ctx, work, g)
+	for _, stored := range outcomes {
+		last, err := c.await(ctx, stored.work, g)
+		reached := g.reachable(last)
 		if err != nil {
-			return fmt.Errorf("%s is not %s: %w", title(work), g.reached(last), err)
+			return fmt.Errorf("%s is not %s: %w", title(stored.work), reached.words(), err)
 		}
 		if held := standing.Current(last, bundle.ConditionHeldBack); held != nil {
-			fmt.Fprintf(c.progress, "Warning: %s: %s\n", title(work), printable.Line(held.Message))
+			c.warn("%s: %s", title(stored.work), held.Message)
 		}
-		fmt.Fprintln(cmd.OutOrStdout(), title(work), g.reached(last))
+		stored.Reached = reached.String()
+		output.say(cmd.OutOrStdout(), "%s %s", title(stored.work), reached.words())
 	}
 	return nil
 }
@@ -83,7 +87,7 @@ func (c *client) await(ctx context.Context, wanted *workv1.ManifestWork, g goal)
 			return last, err
 		}
 		if quiet == nil && missing != shown {
-			fmt.Fprintf(c.progress, "%s: %s\n", title(wanted), printable.Line(missing))
+			printLine(c.progress, "%s: %s", title(wanted), c.reassure(ctx, wanted.Namespace, missing))
 			shown = missing
 		}
 		select {
@@ -94,6 +98,16 @@ func (c *client) await(ctx context.Context, wanted *workv1.ManifestWork, g goal)
 			return last, fmt.Errorf("%w: %s", context.Cause(ctx), printable.Line(missing))
 		}
 	}
+}
+
+// reassure answers the question in an obstacle if it can. An agent says nothing of a large bundle until it has applied it.
+func (c *client) reassure(ctx context.Context, cluster, obstacle string) string {
+	if silence, asks := strings.CutSuffix(obstacle, askOfAgent); asks {
+		if found, err := c.getCluster(ctx, cluster); err == nil && meta.IsStatusConditionTrue(found.Status.Conditions, v1alpha1.ClusterConnected) {
+			return silence + "its agent is connected, and may be at work on it"
+		}
+	}
+	return obstacle
 }
 
 // follow sends each state of a bundle after the given one, and nil when it is gone, until ctx ends.

@@ -3,9 +3,11 @@ package manifest
 import (
 	"bytes"
 	"encoding/json"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 )
 
 func FuzzRead(f *testing.F) {
@@ -22,7 +24,9 @@ func FuzzRead(f *testing.F) {
 		f.Add([]byte(text))
 	}
 	f.Fuzz(func(t *testing.T, text []byte) {
-		documents, err := Read("-", false, bytes.NewReader(text))
+		o := shop
+		o.Warn = func(string) {}
+		documents, err := o.read("-", bytes.NewReader(text))
 		if err != nil {
 			return
 		}
@@ -31,16 +35,36 @@ func FuzzRead(f *testing.F) {
 			require.NotEmpty(t, d.GetKind())
 			written, err := json.Marshal(d.Object)
 			require.NoError(t, err)
-			again, err := Read("-", false, bytes.NewReader(written))
+			again, err := o.read("-", bytes.NewReader(written))
 			require.NoError(t, err)
 			require.Len(t, again, 1)
 			rewritten, err := json.Marshal(again[0].Object)
 			require.NoError(t, err)
 			require.JSONEq(t, string(written), string(rewritten))
 		}
-		if bundles, err := Bundles(documents, "edge1", "shop"); err == nil {
+		if bundles, _, err := loadPaths(shop, string(text), "-"); err == nil {
 			require.Len(t, bundles, 1)
 			require.Equal(t, "edge1/shop", bundles[0].Namespace+"/"+bundles[0].Name)
 		}
+	})
+}
+
+// FuzzAValueMeansWhatItDoesToKubectl excepts only what the reader warns of.
+func FuzzAValueMeansWhatItDoesToKubectl(f *testing.F) {
+	for _, value := range []string{
+		"[y, No, ON, null, Null, '', 0o17, 017, 0b11, -0b11, +1, .5, 1., -0.0, 1e21, 1:30, 0x, 1_0.5, 2026-03-01T03:00:00Z, =, <<]",
+		"{n: 1, 0x10: 2, 1.5: 3, 2026-03-01: 4}", "[!!float 1, !!bool yes, !!binary aGk=, !custom a, !!null '', !!set {a}]",
+		"|\n  text", "|+\n  text\n\n", ">-\n  a\n  b\n", "a\n  b # c", `"\x41\u00e9\N"`, "[&a {b: 1}, {<<: *a, b: 2}, *a]",
+	} {
+		f.Add(value)
+	}
+	f.Fuzz(func(t *testing.T, value string) {
+		text := "apiVersion: v1\nkind: A\nvalue: " + value
+		bundles, warnings, err := loadPaths(shop, text, "-")
+		var theirs json.RawMessage
+		if err != nil || len(warnings) > 0 || strings.Contains(value, "\r") || utilyaml.NewYAMLToJSONDecoder(strings.NewReader(text)).Decode(&theirs) != nil {
+			return
+		}
+		require.JSONEq(t, string(theirs), string(bundles[0].Spec.Workload.Manifests[0].Raw))
 	})
 }

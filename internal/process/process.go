@@ -6,10 +6,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"log/slog"
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -43,13 +45,50 @@ func Main(root *cobra.Command) {
 	root.Version = Version()
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.Long += "\n\nA flag can also be set in the environment: --log-level is SPOKEWIRE_LOG_LEVEL."
-	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error { return flagsFromEnvironment(cmd.Flags()) }
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error { return FlagsFromEnvironment(cmd.Flags()) }
+	root.SetErr(printable.Stream(os.Stderr))
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see \"%s --help\"", err, cmd.CommandPath())
 	})
+	for cmd := range Commands(root) {
+		completeFlags(cmd)
+		explainArguments(cmd)
+	}
 	if err := root.ExecuteContext(ctx); err != nil {
-		fmt.Fprintln(os.Stderr, "Error:", printable.Lines(err.Error()))
-		os.Exit(1)
+		exit := &ExitError{Code: 1, Err: err}
+		if errors.As(err, &exit); exit.Err != nil {
+			fmt.Fprintln(os.Stderr, "Error:", printable.Lines(err.Error()))
+		}
+		os.Exit(exit.Code)
+	}
+}
+
+// ExitError ends the program with another code than 1. Without an Err, nothing is printed.
+type ExitError struct {
+	Code int
+	Err  error
+}
+
+func (e *ExitError) Error() string { return fmt.Sprint(e.Err) }
+func (e *ExitError) Unwrap() error { return e.Err }
+
+// Commands yields a command, and then all below it.
+func Commands(root *cobra.Command) iter.Seq[*cobra.Command] {
+	commands := []*cobra.Command{root}
+	for _, child := range root.Commands() {
+		commands = slices.AppendSeq(commands, Commands(child))
+	}
+	return slices.Values(commands)
+}
+
+func explainArguments(cmd *cobra.Command) {
+	if check := cmd.Args; check != nil {
+		cmd.Args = func(cmd *cobra.Command, args []string) error {
+			if err := check(cmd, args); err != nil {
+				return fmt.Errorf("%w; see \"%s --help\"", err, cmd.CommandPath())
+			}
+			return nil
+		}
 	}
 }
 
@@ -63,8 +102,8 @@ func IgnoreEnvironment(flags *pflag.FlagSet, names ...string) {
 	}
 }
 
-// flagsFromEnvironment sets the flags that the command line left out.
-func flagsFromEnvironment(flags *pflag.FlagSet) error {
+// FlagsFromEnvironment sets the flags that the command line left out. [Main] does that, but not for a completion.
+func FlagsFromEnvironment(flags *pflag.FlagSet) error {
 	var errs []error
 	flags.VisitAll(func(flag *pflag.Flag) {
 		name := "SPOKEWIRE_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
@@ -86,6 +125,8 @@ type LogFlags struct{ level, format string }
 func (f *LogFlags) Register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.level, "log-level", "info", "least `level` to log: debug, info, warn or error")
 	flags.StringVar(&f.format, "log-format", "text", "log `format`: text or json")
+	Suggest(flags, "log-level", "debug", "info", "warn", "error")
+	Suggest(flags, "log-format", "text", "json")
 }
 
 // Logger returns a logger on standard error, and sends client-go's logs to it.
@@ -100,7 +141,7 @@ func (f *LogFlags) Logger() (*slog.Logger, error) {
 	case "text":
 		logger = slog.New(slog.NewTextHandler(os.Stderr, options))
 	case "json":
-		logger = slog.New(slog.NewJSONHandler(os.Stderr, options))
+		logger = slog.New(slog.NewJSONHandler(printable.Stream(os.Stderr), options))
 	default:
 		return nil, fmt.Errorf("--log-format is %q; use text or json", f.format)
 	}

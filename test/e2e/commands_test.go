@@ -70,10 +70,10 @@ func TestARefusedApplyNamesTheFileAndStoresNothing(t *testing.T) {
 	twice := s.file("twice.yaml", s.ConfigMap("a", "1")+"\n---\n"+s.ConfigMap("a", "2"))
 	typo := s.file("typo.yaml", `{apiVersion: work.open-cluster-management.io/v1, kind: Manifestwork, metadata: {name: shop}}`)
 	for cause, args := range map[string][]string{
-		`kind "Manifestwork"; this URL takes`:                                         {"-f", typo, "--cluster", fixture.Cluster, "--name", "shop"},
-		`elsewhere.yaml: metadata.namespace: Invalid value: "edge9": unknown cluster`: {"-f", good, "-f", elsewhere},
-		"twice.yaml, document 2: spec.workload.manifests[1]: Duplicate value":         {"-f", twice, "--cluster", fixture.Cluster, "--name", "shop"},
-		"holds no objects": {"-f", "-"},
+		`typo.yaml:1: kind is "Manifestwork"; write ManifestWork`:                       {"-f", typo, "--cluster", fixture.Cluster, "--name", "shop"},
+		`elsewhere.yaml:1: metadata.namespace: Invalid value: "edge9": unknown cluster`: {"-f", good, "-f", elsewhere},
+		"twice.yaml:3: Duplicate value":                                                 {"-f", twice, "--cluster", fixture.Cluster, "--name", "shop"},
+		"holds no objects":                                                              {"-f", "-"},
 	} {
 		_, err := s.try(append([]string{"apply"}, args...)...)
 		require.ErrorContains(t, err, cause)

@@ -1,0 +1,78 @@
+package cli
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/rest"
+
+	"github.com/spokewire/spokewire/internal/process"
+)
+
+const (
+	// completionTimeout is how long a Tab may hold up the shell.
+	completionTimeout = 2 * time.Second
+	// namesOnly spares a hub that knows it the manifests.
+	namesOnly = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
+)
+
+var (
+	completeClusters = completeNames(func(_ *cobra.Command, c *client) *rest.Request { return c.clusters(http.MethodGet) })
+	completeBundles  = completeNames(func(cmd *cobra.Command, c *client) *rest.Request {
+		return c.bundles(http.MethodGet, cmd.Flag("cluster").Value.String())
+	})
+)
+
+// completeNameFlags covers each command that has these flags, which mean the same in all.
+func completeNameFlags(root *cobra.Command) {
+	for cmd := range process.Commands(root) {
+		for name, complete := range map[string]cobra.CompletionFunc{"cluster": completeClusters, "name": completeBundles, "bundle": completeBundles} {
+			if cmd.Flag("cluster") != nil && cmd.Flag(name) != nil {
+				cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, complete))
+			}
+		}
+	}
+}
+
+// firstArgument completes a command's only argument.
+func firstArgument(complete cobra.CompletionFunc) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+		if len(args) > 0 {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		return complete(cmd, args, typed)
+	}
+}
+
+// completeNames offers nothing, and says nothing, if the hub does not answer.
+func completeNames(list func(*cobra.Command, *client) *rest.Request) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, _ []string, typed string) (names []string, _ cobra.ShellCompDirective) {
+		cmd.SetErr(io.Discard)
+		_ = process.FlagsFromEnvironment(cmd.Flags()) // A bad variable is for the command itself to report.
+		c, err := connect(cmd)
+		if err != nil {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
+		defer cancel()
+		found, err := call[metav1.PartialObjectMetadataList](ctx, list(cmd, c).SetHeader("Accept", namesOnly).MaxRetries(0), nil)
+		if err != nil {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		for _, item := range found.Items {
+			// A shell may expand what it is offered, and a diverged bundle has its name from a cluster.
+			if strings.HasPrefix(item.Name, typed) && len(validation.IsDNS1123Subdomain(item.Name)) == 0 {
+				names = append(names, item.Name)
+			}
+		}
+		slices.Sort(names)
+		return slices.Compact(names), cobra.ShellCompDirectiveNoFileComp
+	}
+}
