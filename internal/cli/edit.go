@@ -63,6 +63,10 @@ func (e *edit) check(ctx context.Context) (err error) {
 
 // store writes over nothing but what was checked. If someone else has edited the bundle since, it checks and confirms again.
 func (c *client) store(ctx context.Context, e *edit, confirm func(*edit) error) (*outcome, error) {
+	if e.planned.Result == unchanged && e.planned.Version == e.before.Generation {
+		e.planned.work = e.before // Only that has a resource version to wait from.
+		return e.planned, nil
+	}
 	for range maxWrites {
 		stored, refused := e.write(ctx, e.before, false)
 		if refused == nil {
@@ -88,7 +92,8 @@ func (c *client) store(ctx context.Context, e *edit, confirm func(*edit) error) 
 			return nil, err
 		}
 	}
-	return nil, fmt.Errorf("bundle %s/%s changed during each of %d tries to store it; try again when it has settled", e.cluster, e.name, maxWrites)
+	return nil, fmt.Errorf("%s changed during each of %d tries to store it; try again when it has settled, or give --%s to write over any change",
+		title(e.planned.work), maxWrites, confirmFlag)
 }
 
 // resultOf compares a bundle with what a write made of it.

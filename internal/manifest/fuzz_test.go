@@ -3,6 +3,7 @@ package manifest
 import (
 	"bytes"
 	"encoding/json"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -49,20 +50,21 @@ func FuzzRead(f *testing.F) {
 	})
 }
 
-// FuzzAValueMeansWhatItDoesToKubectl excepts only what the reader warns of.
+// FuzzAValueMeansWhatItDoesToKubectl excepts what the reader warns of, and the bare tag "!", which its parser drops.
 func FuzzAValueMeansWhatItDoesToKubectl(f *testing.F) {
 	for _, value := range []string{
-		"[y, No, ON, null, Null, '', 0o17, 017, 0b11, -0b11, +1, .5, 1., -0.0, 1e21, 1:30, 0x, 1_0.5, 2026-03-01T03:00:00Z, =, <<]",
+		"[y, No, ON, null, Null, '', 0o17, 0o+1, 017, 0b11, -0b11, +1, .5, 1., -0.0, 1e21, 1:30, 0x, 1_0.5, 2026-03-01T03:00:00Z, =, <<]",
 		"{n: 1, 0x10: 2, 1.5: 3, 2026-03-01: 4}", "[!!float 1, !!bool yes, !!binary aGk=, !custom a, !!null '', !!set {a}]",
 		"|\n  text", "|+\n  text\n\n", ">-\n  a\n  b\n", "a\n  b # c", `"\x41\u00e9\N"`, "[&a {b: 1}, {<<: *a, b: 2}, *a]",
 	} {
 		f.Add(value)
 	}
+	excepted := regexp.MustCompile(`\r|!([^!\w]|$)`) // kubectl splits no documents at a CR.
 	f.Fuzz(func(t *testing.T, value string) {
 		text := "apiVersion: v1\nkind: A\nvalue: " + value
 		bundles, warnings, err := loadPaths(shop, text, "-")
 		var theirs json.RawMessage
-		if err != nil || len(warnings) > 0 || strings.Contains(value, "\r") || utilyaml.NewYAMLToJSONDecoder(strings.NewReader(text)).Decode(&theirs) != nil {
+		if err != nil || len(warnings) > 0 || excepted.MatchString(value) || utilyaml.NewYAMLToJSONDecoder(strings.NewReader(text)).Decode(&theirs) != nil {
 			return
 		}
 		require.JSONEq(t, string(theirs), string(bundles[0].Spec.Workload.Manifests[0].Raw))

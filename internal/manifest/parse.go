@@ -92,7 +92,10 @@ func parseYAML(text string) (roots []*yaml.Node, _ error) {
 	}
 }
 
-var parserPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
+var (
+	parserPrefix    = regexp.MustCompile(`^yaml: (line \d+: )?`)
+	startsAsComment = regexp.MustCompile(`(?m)^\s*//`)
+)
 
 // explainSyntax finds the first line with which the text fails in this way. The parser's own
 // number is missing for some faults, and for others is where the enclosing map starts.
@@ -103,7 +106,7 @@ func explainSyntax(text string, fault error) error {
 		return err != nil && err.Error() == fault.Error()
 	})
 	problem, advice := parserPrefix.ReplaceAllString(fault.Error(), ""), "check the indentation, quotes and brackets here"
-	switch line := lines[index]; {
+	switch line, above := lines[index], strings.Join(lines[max(index-2, 0):index+1], ""); {
 	case strings.Contains(problem, "max depth"):
 		return tooDeep(index + 1)
 	case strings.Contains(problem, "anchor"):
@@ -114,6 +117,12 @@ func explainSyntax(text string, fault error) error {
 		advice = templateAdvice
 	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
 		advice = "indent with spaces, not tabs"
+	case strings.HasPrefix(line, "```"):
+		advice = "remove the Markdown fence"
+	case strings.Contains(above, "\u00a0"):
+		advice = "replace the no-break spaces here or just above, which come with a copy from a page"
+	case startsAsComment.MatchString(above):
+		advice = "neither YAML nor JSON has // comments"
 	}
 	return errorAt(index+1, "not valid YAML: %s; %s", problem, advice)
 }

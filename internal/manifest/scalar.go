@@ -26,7 +26,11 @@ var oldBooleans = map[string]bool{
 	"n": false, "N": false, "no": false, "No": false, "NO": false, "off": false, "Off": false, "OFF": false,
 }
 
-var decimalInteger = regexp.MustCompile(`^(?:\+|(-))?0*(\d+)$`)
+var (
+	decimalInteger = regexp.MustCompile(`^(?:\+|(-))?0*(\d+)$`)
+	// signedInside is a number to this parser alone.
+	signedInside = regexp.MustCompile(`^0o[-+]`)
+)
 
 func (c *converter) scalar(n *yaml.Node) (any, error) {
 	if truth, isBoolean := oldBooleans[n.Value]; isBoolean && (n.Style == 0 || n.Tag == boolTag) {
@@ -47,6 +51,9 @@ func (c *converter) scalar(n *yaml.Node) (any, error) {
 	}
 	switch value := value.(type) {
 	case int:
+		if signedInside.MatchString(strings.ReplaceAll(n.Value, "_", "")) {
+			return n.Value, nil
+		}
 		return int64(value), nil
 	case uint64:
 		return c.integer(strconv.FormatUint(value, 10), n.Line), nil

@@ -57,7 +57,7 @@ func Main(root *cobra.Command) {
 	if err := root.ExecuteContext(ctx); err != nil {
 		exit := &ExitError{Code: 1, Err: err}
 		if errors.As(err, &exit); exit.Err != nil {
-			fmt.Fprintln(os.Stderr, "Error:", printable.Lines(err.Error()))
+			fmt.Fprintln(os.Stderr, "Error:", printable.Lines(strings.ReplaceAll(err.Error(), "\n\t", "\n  "))) // cobra indents its suggestions by a tab.
 		}
 		os.Exit(exit.Code)
 	}

@@ -45,6 +45,8 @@ func TestAMistakeAtStartNamesItsCause(t *testing.T) {
 		return append([]string{"agent", "--state-dir", t.TempDir(), "--workload-source-config", s.agentConfig()}, args...)
 	}
 	for cause, args := range map[string][]string{
+		"Did you mean this?\n  get":           {"hub", "gte"},
+		`received 0; see "hub delete --help"`: {"hub", "delete"},
 		"no hub given":                        {"hub", "get"},
 		"another hub is using":                {"hub", "serve", "--data-dir", s.hub.DataDir},
 		"hub.key is missing":                  {"hub", "serve", "--data-dir", filepath.Dir(s.file("copy/hub.db", ""))},
