@@ -131,11 +131,3 @@ func (s *site) onSpoke(path string) (string, error) {
 	}
 	return testenv.Get(s.t.Context(), client, cluster.Admin.Config.Host+path)
 }
-
-func TestTheSizeLimitIsWithinReachOfYAML(t *testing.T) {
-	t.Parallel()
-	s := newSite(t).startHub("")
-	const limit, wrapping = 8 << 20, 300
-	text := "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: a\ndata:\n  value: " + strings.Repeat("x", limit-wrapping)
-	assert.Equal(t, ran{stdout: "bundle edge1/shop created (version 1)\n"}, s.applyPlain(text))
-}

@@ -77,7 +77,7 @@ func TestPlainManifestsAreAppliedServerSide(t *testing.T) {
 	s.run("apply", "--wait", "--force-conflicts", "--cluster", fixture.Cluster, "--name", "shop", "-f", s.file("a.yaml", "---\n"+s.ConfigMap("a", "1")))
 	assert.Equal(t, map[string]string{"a": "1"}, s.Values())
 	_, err = s.try("apply", "--force-conflicts", "-f", s.workFile("", s.ConfigMap("a", "1")))
-	assert.ErrorContains(t, err, "it is for plain manifests")
+	assert.ErrorContains(t, err, "--force-conflicts is for plain manifests")
 }
 
 func TestAFailureIsExplainedAndPassesByItself(t *testing.T) {
@@ -113,8 +113,9 @@ func TestABundleNearTheSizeLimitArrives(t *testing.T) {
 	s := embeddedSite(t)
 	var manifests []string
 	for i := range 8 {
-		manifests = append(manifests, s.ConfigMap(fmt.Sprint("part", i), strings.Repeat("x", 1_000_000)))
+		manifests = append(manifests, s.ConfigMap(fmt.Sprint("part", i), strings.Repeat("x", 1<<20-500)))
 	}
-	s.run("apply", "--wait", "--timeout", "10m", "-f", s.workFile("", manifests...))
+	got := s.applyPlain(documents(manifests...), "--wait", "--timeout", "10m")
+	require.Zero(t, got.code, got.stderr)
 	assert.Len(t, s.Values(), len(manifests))
 }
