@@ -150,7 +150,7 @@ func TestARefusalNamesTheLineAndTheNextStep(t *testing.T) {
 		{strings.Replace(work, "edge1", "edge2", 1), `:3: metadata.namespace is "edge2", but --cluster is "edge1"`},
 		{strings.Replace(work, "ManifestWork", "ManifestWrok", 1) + "spec: {workload: {}}", `:2: kind is "ManifestWrok"; write ManifestWork`},
 		{strings.Replace(work, "/v1", "/v2", 1), ":1: apiVersion is"},
-		{configs + "      nmae: b\n", `:8: unknown field "spec.manifestConfigs[1].resourceIdentifier.nmae"; ` +
+		{configs + "      nome: b\n", `:8: unknown field "spec.manifestConfigs[1].resourceIdentifier.nome"; ` +
 			`check its spelling and indentation against "kubectl explain manifestwork.spec.manifestConfigs.resourceIdentifier"`},
 		{configs + "      name: 12\n      group: apps\n", ":8: spec.manifestConfigs[1].resourceIdentifier.name must be a string; put it in quotes"},
 		{configs + "    - name: b\n", ":7: spec.manifestConfigs[1].resourceIdentifier must be a map"},
