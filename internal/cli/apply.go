@@ -73,7 +73,7 @@ func (r replacement) write(ctx context.Context, before *workv1.ManifestWork, dry
 	if before.DeletionTimestamp != nil && divergence(before) == nil {
 		return nil, fmt.Errorf("%s is being deleted; apply it again when its cluster has confirmed that", title(before))
 	}
-	work := *r.bundle.ManifestWork
+	work := r.bundle.ManifestWork
 	request := r.client.bundles(http.MethodPut, work.Namespace).Name(work.Name)
 	if before.Name == "" {
 		request = r.client.bundles(http.MethodPost, work.Namespace)
@@ -81,9 +81,9 @@ func (r replacement) write(ctx context.Context, before *workv1.ManifestWork, dry
 	if dryRun {
 		request.Param("dryRun", metav1.DryRunAll)
 	} else if !r.unconditional {
-		work.ResourceVersion = before.ResourceVersion
+		from(request, before)
 	}
-	after, err := call[workv1.ManifestWork](ctx, request, &work)
+	after, err := call[workv1.ManifestWork](ctx, request, work)
 	if err != nil {
 		return nil, err
 	}

@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"strconv"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/rest"
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/spokewire/spokewire/internal/specdiff"
@@ -21,6 +23,11 @@ type editor interface {
 	write(ctx context.Context, before *workv1.ManifestWork, dryRun bool) (*outcome, error)
 	// refusal words what the hub has against the edit.
 	refusal(err error) error
+}
+
+// from ties a write to the version that it replaces. A resource version would also change with each status.
+func from(request *rest.Request, before *workv1.ManifestWork) {
+	request.Param("from", strconv.FormatInt(before.Generation, 10))
 }
 
 // edit is a change that the hub has checked and not stored.
@@ -80,10 +87,8 @@ func (c *client) store(ctx context.Context, e *edit, confirm func(*edit) error) 
 		switch e.before, err = c.currentBundle(ctx, e.cluster, e.name); {
 		case err != nil:
 			return nil, err
-		case e.before.ResourceVersion == checked.ResourceVersion:
+		case e.before.Generation == checked.Generation && e.before.UID == checked.UID:
 			return nil, e.refusal(refused)
-		case e.before.Generation == checked.Generation: // Only its status or its labels are new.
-			continue
 		}
 		if err := e.check(ctx); err != nil {
 			return nil, e.refusal(err)
@@ -92,8 +97,7 @@ func (c *client) store(ctx context.Context, e *edit, confirm func(*edit) error) 
 			return nil, err
 		}
 	}
-	return nil, fmt.Errorf("%s changed during each of %d tries to store it; try again when it has settled, or give --%s to write over any change",
-		title(e.planned.work), maxWrites, confirmFlag)
+	return nil, fmt.Errorf("%s changed during each of %d tries to store it; try again when it has settled", title(e.planned.work), maxWrites)
 }
 
 // resultOf compares a bundle with what a write made of it.

@@ -4,10 +4,8 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"strconv"
 
 	"github.com/spf13/cobra"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	workv1 "open-cluster-management.io/api/work/v1"
 
@@ -59,10 +57,8 @@ func (r *rollback) write(ctx context.Context, before *workv1.ManifestWork, dryRu
 	request := r.client.bundles(http.MethodPost, r.cluster).Name(r.name).SubResource("rollback")
 	if dryRun {
 		request.Param("dryRun", metav1.DryRunAll)
-	} else if err := r.requireVersion(ctx, before.Generation); err != nil {
-		return nil, err
 	} else {
-		request.Param("from", strconv.FormatInt(before.Generation, 10))
+		from(request, before)
 	}
 	answer, err := call[v1alpha1.RolledBack](ctx, request, v1alpha1.Rollback{To: r.to})
 	if err != nil {
@@ -73,15 +69,6 @@ func (r *rollback) write(ctx context.Context, before *workv1.ManifestWork, dryRu
 		o.Result = rolledBack
 	}
 	return o, nil
-}
-
-// requireVersion is for a hub that does not know the parameter "from". A question may have been open for long.
-func (r *rollback) requireVersion(ctx context.Context, version int64) error {
-	now, err := r.client.currentBundle(ctx, r.cluster, r.name)
-	if err == nil && now.Generation != version {
-		return apierrors.NewConflict(workv1.Resource("manifestworks"), r.name, errors.New("it has a new version"))
-	}
-	return err
 }
 
 func (r *rollback) refusal(err error) error { return err }

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -53,6 +54,17 @@ func (o Options) parse(file string, r io.Reader) ([]document, error) {
 		documents = append(documents, found...)
 	}
 	return documents, nil
+}
+
+// ToJSON reads the one object in a text as a file's would be read.
+func ToJSON(name string, text []byte, warn func(string)) ([]byte, error) {
+	documents, err := Options{Warn: warn}.parse(name, bytes.NewReader(text))
+	if err != nil {
+		return nil, err
+	} else if len(documents) != 1 {
+		return nil, fmt.Errorf("%s: it must hold one object, not %d", name, len(documents))
+	}
+	return documents[0].MarshalJSON()
 }
 
 // startsAsJSON may be true of YAML too.

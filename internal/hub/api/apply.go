@@ -8,7 +8,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kjson "sigs.k8s.io/json"
-	"sigs.k8s.io/yaml"
+
+	"github.com/spokewire/spokewire/internal/manifest"
 )
 
 var (
@@ -52,8 +53,8 @@ func serverSideApply(c call, r resource, w write, body []byte) (change, error) {
 // Kubernetes, an unknown field is refused whatever fieldValidation says.
 func (c call) decodeIntent(r resource, body []byte) (given object, intent *unstructured.Unstructured, err error) {
 	if !json.Valid(body) {
-		if body, err = yaml.YAMLToJSONStrict(body); err != nil {
-			return nil, nil, unreadable(err)
+		if body, err = manifest.ToJSON("body", body, c.warn); err != nil {
+			return nil, nil, apierrors.NewBadRequest(err.Error())
 		}
 	}
 	given = r.empty()

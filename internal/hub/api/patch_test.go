@@ -126,7 +126,9 @@ func TestARefusedPatchSaysWhyAndStoresNothing(t *testing.T) {
 		{apply, "{" + workType + `, "metadata": {"name": "shop", "managedFields": [{}]}}`, "managedFields must be nil", 400},
 		{apply, work("shop", "", fixture.ConfigMap("shop", "a", "2")), `conflict with "before-first-apply"`, 409},
 		{apply, shopWith("", ""), `conflict with "before-first-apply"`, 409},
-		{apply, "a: [", "cannot read the body", 400},
+		{apply, "a: [", "body:1: not valid YAML", 400},
+		{apply, "a: &a " + strings.Repeat("x", 1<<20) + "\nb: [" + strings.Repeat("*a, ", 1000) + "]", "aliases may add 16 MiB", 400},
+		{apply, "# Nothing.", "must hold one object, not 0", 400},
 	} {
 		var status *apierrors.StatusError
 		require.ErrorAs(t, h.patch(tc.patchType, "tester", tc.body), &status, tc.message)

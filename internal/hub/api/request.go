@@ -34,7 +34,12 @@ func (c call) storeRequest(dryRunInBody []string) (store.Request, error) {
 			return store.Request{}, apierrors.NewBadRequest(fmt.Sprintf("dryRun is %q; the only value is %q", value, metav1.DryRunAll))
 		}
 	}
-	return store.Request{Actor: c.actor, DryRun: len(dryRun) > 0}, nil
+	request := store.Request{Actor: c.actor, DryRun: len(dryRun) > 0}
+	from, err := c.number("from")
+	if c.URL.Query().Has("from") {
+		request.From = &from
+	}
+	return request, err
 }
 
 // fieldManager is the parameter of that name or, as in Kubernetes, the program in the User-Agent.

@@ -140,7 +140,18 @@ func (t *Tx) bundleToUpdate(r Request, want *workv1.ManifestWork) (*Bundle, erro
 	if err != nil {
 		return nil, err
 	}
-	return b, cmp.Or(t.checkBasis(shown, int64(b.Current.Version), r, want), shown.check(bundleResource, preconditionsOf(want.ObjectMeta)))
+	return b, cmp.Or(t.checkBasis(shown, int64(b.Current.Version), r, want), shown.check(bundleResource, preconditionsOf(want.ObjectMeta)), b.checkFrom(r))
+}
+
+func (b *Bundle) checkFrom(r Request) error {
+	var version int32
+	if b.Exists {
+		version = b.Current.Version
+	}
+	if r.From != nil && *r.From != version {
+		return apierrors.NewConflict(bundleResource, b.Name, fmt.Errorf("it is at version %d, not %d", version, *r.From))
+	}
+	return nil
 }
 
 // DeleteBundle starts a delete. The bundle stays until its agent has finished it.

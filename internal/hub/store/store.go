@@ -50,6 +50,8 @@ type Request struct {
 	// Basis, if set, is the object that an update was worked out from. Unlike a resource
 	// version, it stays good while statuses arrive, which could starve a slow writer.
 	Basis metav1.Object
+	// From, if set, is the version that an update or a rollback must replace, or 0 for a bundle that does not exist.
+	From *int32
 	// Patch marks an update that says nothing of a spec which it leaves as it is.
 	Patch bool
 }

@@ -109,6 +109,9 @@ func (s *Store) Rollback(ctx context.Context, r Request, cluster, name string, t
 		if err != nil {
 			return result, err
 		}
+		if err := b.checkFrom(r); err != nil {
+			return result, err
+		}
 		target, err := tx.rollbackTarget(b, to)
 		if err != nil {
 			return result, err
