@@ -14,6 +14,7 @@ func AddCommands(root *cobra.Command) {
 	root.PersistentFlags().Bool(detailedExitFlag, false, "exit with 3 for differences, 4 for a timeout, 5 if the hub is unreachable, and 6 if a prune is not confirmed")
 	root.AddCommand(applyCommand(), getCommand(), deleteCommand(), resolveCommand(), clusterCommand(), backupCommand(), recordCommand(), replayCommand())
 	root.AddCommand(historyCommand(), diffCommand(), rollbackCommand(), explainCommand())
+	root.AddCommand(uiCommand())
 	completeNameFlags(root)
 }
 

@@ -29,6 +29,8 @@ const (
 	authorityFile  = archive.AuthorityFile
 	caCertFile     = "ca.crt"
 	kubeconfigFile = "admin.kubeconfig"
+	servingFile    = "serving.pem"
+	sessionsFile   = "sessions.json"
 	// scratchPrefix begins the name of a folder that a backup or a restore works in.
 	scratchPrefix = ".hub-scratch-"
 )

@@ -1,9 +1,8 @@
-// Package hub joins the parts of a hub: the store, its API, the broker, the exchange with agents, expiry and retention.
+// Package hub joins the parts of a hub: the store, its API and dashboard, the broker, the exchange with agents, expiry and retention.
 package hub
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -21,6 +20,7 @@ import (
 	"github.com/spokewire/spokewire/internal/hub/exchange"
 	"github.com/spokewire/spokewire/internal/hub/expiry"
 	"github.com/spokewire/spokewire/internal/hub/presence"
+	"github.com/spokewire/spokewire/internal/hub/web"
 	"github.com/spokewire/spokewire/internal/process"
 	"github.com/spokewire/spokewire/pkg/transport"
 )
@@ -110,8 +110,7 @@ func (h *hub) run(ctx context.Context, listener net.Listener, address string) er
 }
 
 func (h *hub) serveAPI(ctx context.Context, listener net.Listener, address string) error {
-	// Probes need no certificate, so the API checks for one itself.
-	tlsConfig, err := h.data.authority.ServerTLS(servedHosts(listener, address), tls.VerifyClientCertIfGiven)
+	tlsConfig, err := h.data.servingTLS(servedHosts(listener, address))
 	if err != nil {
 		return err
 	}
@@ -124,11 +123,14 @@ func (h *hub) serveAPI(ctx context.Context, listener net.Listener, address strin
 		}
 		return nil
 	})
-	mux.Handle("/", api.NewHandler(api.Config{
+	dashboard := web.New(web.Config{
+		Store: h.data.store, Online: h.link.client.Connected, SessionsFile: h.data.file(sessionsFile), Stopping: ctx.Done(), Logger: h.Logger,
+	})
+	mux.Handle("/", dashboard.Before(api.NewHandler(api.Config{
 		Store: h.data.store, Enrol: h.enrol, LastSeen: h.presence.LastSeen, Backup: h.data.backup,
 		Verify: h.data.verify, RecordTraffic: h.recordTraffic, Online: h.link.client.Connected,
-		Stopping: ctx.Done(), Logger: h.Logger, Metrics: h.metrics,
-	}))
+		Login: dashboard.Login, Stopping: ctx.Done(), Logger: h.Logger, Metrics: h.metrics,
+	})))
 
 	kubeconfig, err := h.data.writeAdminKubeconfig("https://" + address)
 	if err != nil {

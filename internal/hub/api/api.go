@@ -41,6 +41,8 @@ type Config struct {
 	RecordTraffic func(ctx context.Context, w io.Writer, cluster string, showSecrets bool) error
 	// Online reports whether the hub is connected to its broker.
 	Online func() bool
+	// Login returns a link that opens the dashboard for an actor.
+	Login func(actor string) v1alpha1.Login
 	// Stopping is closed when the hub shuts down, and ends every watch.
 	Stopping <-chan struct{}
 	Logger   *slog.Logger
@@ -92,6 +94,7 @@ func NewHandler(config Config) http.Handler {
 		"GET " + own + "/log":                          s.exportLog,
 		"GET " + own + "/log/verify":                   s.verifyLog,
 		"POST " + own + "/log/rebuild":                 s.rebuildLog,
+		"POST " + own + "/logins":                      s.issueLogin,
 	} {
 		mux.Handle(pattern, s.handle(serve))
 	}

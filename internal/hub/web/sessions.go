@@ -1,0 +1,128 @@
+package web
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"log/slog"
+	"maps"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/google/renameio/v2"
+)
+
+const (
+	linkLifetime    = 5 * time.Minute
+	sessionLifetime = 12 * time.Hour
+	// maxGrants bounds the links and the sessions. One more ends the oldest.
+	maxGrants = 1000
+)
+
+// grant is what a token stands for.
+type grant struct {
+	Actor   string    `json:"actor"`
+	Expires time.Time `json:"expires"`
+}
+
+// grants are keyed by the digests of their tokens, so that their file logs nobody in.
+type grants map[string]grant
+
+func digest(token string) string {
+	sum := sha256.Sum256([]byte(token))
+	return hex.EncodeToString(sum[:])
+}
+
+func (g grants) add(actor string, lifetime time.Duration) (token string) {
+	now := time.Now()
+	maps.DeleteFunc(g, func(_ string, old grant) bool { return !now.Before(old.Expires) })
+	if len(g) >= maxGrants {
+		delete(g, slices.MinFunc(slices.Collect(maps.Keys(g)), func(a, b string) int { return g[a].Expires.Compare(g[b].Expires) }))
+	}
+	token = rand.Text()
+	g[digest(token)] = grant{actor, now.Add(lifetime)}
+	return token
+}
+
+func (g grants) find(token string) (_ grant, valid bool) {
+	found := g[digest(token)]
+	return found, time.Now().Before(found.Expires)
+}
+
+// sessions holds the unused links, which a restart ends, and the open sessions, which it does not.
+type sessions struct {
+	path   string
+	logger *slog.Logger
+
+	mu          sync.Mutex
+	links, open grants
+	// ended is closed, and replaced, at each logout.
+	ended chan struct{}
+}
+
+func openSessions(path string, logger *slog.Logger) *sessions {
+	s := &sessions{path: path, logger: logger, links: grants{}, open: grants{}, ended: make(chan struct{})}
+	var stored grants
+	data, err := os.ReadFile(path)
+	if err == nil {
+		err = json.Unmarshal(data, &stored)
+	}
+	if err == nil {
+		maps.Copy(s.open, stored)
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		logger.Warn("cannot read the dashboard's sessions; everyone must log in again", "error", err)
+	}
+	return s
+}
+
+func (s *sessions) newLink(actor string) (token string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.links.add(actor, linkLifetime)
+}
+
+// redeem uses up a link. The session is empty unless that was valid.
+func (s *sessions) redeem(link string) (session, actor string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	found, valid := s.links.find(link)
+	if delete(s.links, digest(link)); !valid {
+		return "", ""
+	}
+	defer s.save()
+	return s.open.add(found.Actor, sessionLifetime), found.Actor
+}
+
+// find also returns a channel that is closed when any session is next ended.
+func (s *sessions) find(token string) (_ grant, valid bool, ended <-chan struct{}) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	found, valid := s.open.find(token)
+	return found, valid, s.ended
+}
+
+func (s *sessions) end(token string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.open, digest(token))
+	s.save()
+	close(s.ended)
+	s.ended = make(chan struct{})
+}
+
+// save does not fail a login, since a hub with a full disk is one to look at. It then
+// removes the file, or a restart would bring back a session that has ended.
+func (s *sessions) save() {
+	data, err := json.Marshal(s.open)
+	if err == nil {
+		err = renameio.WriteFile(s.path, data, 0o600)
+	}
+	if err != nil {
+		s.logger.Warn("cannot store the dashboard's sessions; a restart will end them", "error", errors.Join(err, os.Remove(s.path)))
+	}
+}
