@@ -29,7 +29,8 @@ type object struct {
 	// Key names it in every version.
 	Key, Kind, Name, Link string
 	Applied, Health       string
-	Message               string
+	// Message is empty if all is well.
+	Message string
 	// Notes are the conditions that the other fields leave unsaid.
 	Notes    []metav1.Condition
 	Feedback some[feedback]
@@ -86,7 +87,9 @@ func (o *object) judge(sight store.Sight) {
 		o.Applied, o.Health = standing.None, standing.None
 	}
 	if health := current(bundle.ConditionHealthy); health != nil {
-		o.Health, o.Message = bundle.HealthOf(*health), health.Message
+		if o.Health = bundle.HealthOf(*health); health.Status != metav1.ConditionTrue {
+			o.Message = health.Message
+		}
 	} else if available := current(workv1.ManifestAvailable); available != nil && available.Status != metav1.ConditionTrue {
 		o.Message = available.Message
 	}
@@ -98,8 +101,7 @@ func (o *object) judge(sight store.Sight) {
 }
 
 func (o *object) isTroubled() bool {
-	return o.Applied == string(metav1.ConditionFalse) || slices.Contains([]tone{bad, busy}, toneOf(o.Health)) && o.Health != standing.Pending ||
-		meta.IsStatusConditionTrue(o.status.Conditions, bundle.ConditionContested)
+	return o.Applied == string(metav1.ConditionFalse) || o.Message != "" || meta.IsStatusConditionTrue(o.status.Conditions, bundle.ConditionContested)
 }
 
 // detail fills in what only an object that is shown needs.
@@ -108,10 +110,8 @@ func (o *object) detail(feedbackLimit int) {
 	if o.Tree, err = bundle.TreeOf(o.status); err != nil {
 		o.Notes = append(o.Notes, metav1.Condition{Type: bundle.ConditionTree, Status: metav1.ConditionUnknown, Message: "The agent's tree cannot be read"})
 	}
-	for _, worst := range o.Tree.Objects[:min(len(o.Tree.Objects), 1)] { // The message ends by repeating a row of the tree.
-		for _, kind := range []string{"Pod", worst.Kind} {
-			o.Message, _, _ = strings.Cut(o.Message, "; "+kind+" ")
-		}
+	if len(o.Tree.Objects) > 0 && o.Applied != string(metav1.ConditionFalse) { // The message ends by repeating a row of the tree.
+		o.Message, _, _ = strings.Cut(o.Message, "; Pod ")
 	}
 	for _, c := range o.status.Conditions {
 		if isNote(c) {
@@ -121,8 +121,8 @@ func (o *object) detail(feedbackLimit int) {
 	values := firstOf(o.status.StatusFeedbacks.Values, feedbackLimit)
 	o.Feedback.More = values.More
 	for _, value := range values.Items {
-		name := value.Name
-		o.Feedback.Items = append(o.Feedback.Items, feedback{name, strings.TrimPrefix(resourcemeta.Feedback([]workv1.FeedbackValue{value}), name+"=")})
+		pair := resourcemeta.Feedback([]workv1.FeedbackValue{value})
+		o.Feedback.Items = append(o.Feedback.Items, feedback{value.Name, strings.TrimPrefix(pair, value.Name+"=")})
 	}
 }
 

@@ -19,7 +19,11 @@ const (
 	entriesPerEvent           = 4
 )
 
-var versionTypes = []v1alpha1.EntryType{v1alpha1.EntryEdit, v1alpha1.EntryRollback, v1alpha1.EntryDelete}
+var (
+	versionTypes = []v1alpha1.EntryType{v1alpha1.EntryEdit, v1alpha1.EntryRollback, v1alpha1.EntryDelete}
+	// Of the entries of one status, that which is last here comes first.
+	headlines = []v1alpha1.EntryType{v1alpha1.EntryDrift, v1alpha1.EntryApplied, v1alpha1.EntryHealthy, v1alpha1.EntryUnhealthy, v1alpha1.EntryFailed}
+)
 
 // event is the entries that share a sequence number.
 type event struct {
@@ -38,11 +42,14 @@ type event struct {
 // eventsOf groups entries, and returns the newest first.
 func eventsOf(entries []v1alpha1.Entry) (events []event) {
 	for len(entries) > 0 {
-		last := entries[len(entries)-1]
-		start, _ := slices.BinarySearchFunc(entries, last.Sequence, func(e v1alpha1.Entry, seq int64) int { return cmp.Compare(e.Sequence, seq) })
-		e := event{Seq: last.Sequence, Time: last.Time, Version: last.Version, Entries: firstOf(entries[start:], entriesPerEvent), Tone: toneOf(string(last.Type))}
-		if slices.Contains(versionTypes, last.Type) {
-			e.Actor = last.Actor
+		start, _ := slices.BinarySearchFunc(entries, entries[len(entries)-1].Sequence, func(e v1alpha1.Entry, seq int64) int { return cmp.Compare(e.Sequence, seq) })
+		own := slices.SortedStableFunc(slices.Values(entries[start:]), func(a, b v1alpha1.Entry) int {
+			return slices.Index(headlines, b.Type) - slices.Index(headlines, a.Type)
+		})
+		first := own[0]
+		e := event{Seq: first.Sequence, Time: first.Time, Version: first.Version, Entries: firstOf(own, entriesPerEvent), Tone: toneOf(string(first.Type))}
+		if slices.Contains(versionTypes, first.Type) {
+			e.Actor = first.Actor
 		}
 		e.FirstOfDay = len(events) == 0 || events[len(events)-1].Time.UTC().Format(time.DateOnly) != e.Time.UTC().Format(time.DateOnly)
 		events, entries = append(events, e), entries[:start]
@@ -67,7 +74,7 @@ func (d *Dashboard) activity(ctx context.Context, scope store.Scope) ([]event, e
 // timeline is the events around the one that is looked at.
 type timeline struct {
 	Events []event
-	// Chosen is the last event up to the point, and nil in the present.
+	// Chosen is the event at the point, if the list has it.
 	Chosen *event
 	// Older and Newer are one step away, and Earlier and Later at the ends of a list that goes on. Each may be empty.
 	Older, Newer, Earlier, Later string
@@ -110,15 +117,13 @@ func (t *timeline) choose(at int64, present string) {
 	}
 	for i := range t.Events {
 		switch e := &t.Events[i]; {
-		case at != 0 && e.Seq > at:
-			t.Newer = e.Link
-			continue
-		case at != 0 && t.Chosen == nil:
-			e.Chosen, t.Chosen = true, e
-		}
-		if e := t.Events[i]; e.Seq != at {
+		case at == 0 || e.Seq < at:
 			t.Older = e.Link
 			return
+		case e.Seq == at:
+			e.Chosen, t.Chosen = true, e
+		default:
+			t.Newer = e.Link
 		}
 	}
 }

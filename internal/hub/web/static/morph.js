@@ -24,10 +24,11 @@ function morphChildren(parent, wanted) {
   });
   for (const unmatched of [...candidates.values()].flat()) unmatched.remove();
 
-  // A node that is moved loses its focus and its scrolling, so the others move around the one with the focus.
+  // A node that is moved loses its focus and its scrolling, so text moves around elements, and those around the one with the focus.
   let next = parent.firstChild;
   for (const child of children) {
-    if (child === next || child.contains(document.activeElement)) next = child.nextSibling;
+    const isNext = child === next || (next?.nodeType === Node.TEXT_NODE && child === next.nextElementSibling);
+    if (isNext || child.contains(document.activeElement)) next = child.nextSibling;
     else parent.insertBefore(child, next);
   }
 }

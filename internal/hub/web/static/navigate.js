@@ -2,7 +2,8 @@
 import { load, page } from "./page.js";
 
 const typingPause = 120;
-let typing, arrival, shownQuery = location.search;
+let typing, arrival;
+let shownQuery = location.search;
 
 export function handleNavigation() {
   page.addEventListener("click", (event) => {
@@ -36,8 +37,9 @@ async function arrive(atTop) {
   clearTimeout(typing);
   shownQuery = location.search;
   const wasInTimeline = document.activeElement.closest(".events");
+  const typed = typing;
   if (!(await load())) return;
-  for (const input of page.querySelectorAll("input")) input.value = input.defaultValue;
+  if (typing === typed) for (const input of page.querySelectorAll("input")) input.value = input.defaultValue;
   const chosen = revealChosenEvent();
   if (wasInTimeline) chosen?.focus({ preventScroll: true });
   if (atTop) scrollTo(0, 0);
