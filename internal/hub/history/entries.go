@@ -98,6 +98,9 @@ func (n narrator) summarize(step store.Step) (string, error) {
 	reordered := !slices.Equal(old.Manifests, now.Manifests)
 	shared := sets.New(old.Manifests...).Intersection(sets.New(now.Manifests...))
 	old.Manifests, now.Manifests = slices.DeleteFunc(slices.Clone(old.Manifests), shared.Has), slices.DeleteFunc(slices.Clone(now.Manifests), shared.Has)
+	if differing := max(len(old.Manifests), len(now.Manifests)); n.Brief && differing > manyManifests {
+		return fmt.Sprintf("at least %d manifests differ", differing), nil
+	}
 	before, err := step.Work(old)
 	if err != nil {
 		return "", err

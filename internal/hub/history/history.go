@@ -22,6 +22,8 @@ type Query struct {
 	// Limit keeps the newest so many entries, or all if it is 0. It never splits those of one event.
 	Limit       int
 	ShowSecrets bool
+	// Brief only counts the manifests of an edit that has very many, and so need not read them.
+	Brief bool
 
 	// pages, if set, bounds the search.
 	pages int

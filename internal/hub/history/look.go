@@ -7,6 +7,9 @@ import (
 	"github.com/spokewire/spokewire/internal/hub/store"
 )
 
+// manyManifests take too long to read, or to search the statuses of, for a page that someone waits for.
+const manyManifests = 500
+
 // Look returns a bundle as it is, or was at a point, and explains it unless it has no status there.
 // The status has tokens for the values of Secrets; the manifests are as stored.
 func Look(ctx context.Context, s *store.Store, scope store.Scope, at *store.Point, online bool) (store.Sight, *v1alpha1.Explanation, error) {
@@ -17,7 +20,7 @@ func Look(ctx context.Context, s *store.Store, scope store.Scope, at *store.Poin
 	f := diagnose(sight.Standing, online || at != nil, nil) // The log does not know when the broker was down.
 	if at != nil {
 		f.Next = nil
-	} else if !f.Healthy {
+	} else if !f.Healthy && len(sight.Current.Manifests) <= manyManifests {
 		err = f.addPast(ctx, s, false)
 	}
 	return sight, &f.Explanation, err

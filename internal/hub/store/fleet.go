@@ -36,13 +36,26 @@ func (s *Store) FleetSince(ctx context.Context, after int64) (FleetNews, error) 
 				return news, err
 			}
 		}
-		news := FleetNews{Head: head, Whole: true}
-		clusters, err := loadAll[*cluster](v, clustersTable, "")
-		for i := 0; err == nil && i < len(clusters); i++ {
-			err = news.add(v, clusters[i])
-		}
-		return news, err
+		return v.allClusters(head)
 	})
+}
+
+func (v view) allClusters(head int64) (FleetNews, error) {
+	news, summaries := FleetNews{Head: head, Whole: true}, map[string]Summary{}
+	rows, err := v.reader.Scan(summariesTable, "") // One scan costs a fraction of a query for each.
+	for i := 0; err == nil && i < len(rows); i++ {
+		var s Summary
+		err = decodeRow(summariesTable, rows[i], &s)
+		summaries[rows[i].Key] = s
+	}
+	if err != nil {
+		return news, err
+	}
+	clusters, err := loadAll[*cluster](v, clustersTable, "")
+	for i := 0; err == nil && i < len(clusters); i++ {
+		err = news.add(v, clusters[i], summaries[clusters[i].Name])
+	}
+	return news, err
 }
 
 func (v view) touchedClusters(after, head int64) (FleetNews, error) {
@@ -65,8 +78,9 @@ func (v view) touchedClusters(after, head int64) (FleetNews, error) {
 	}
 	for name := range names {
 		c, err := v.cluster(name)
-		if err == nil {
-			err = news.add(v, c)
+		s, summaryErr := v.summary(name)
+		if err = errors.Join(err, summaryErr); err == nil {
+			err = news.add(v, c, s)
 		}
 		if err != nil {
 			return news, err
@@ -75,12 +89,13 @@ func (v view) touchedClusters(after, head int64) (FleetNews, error) {
 	return news, nil
 }
 
-func (n *FleetNews) add(v view, c *cluster) error {
+func (n *FleetNews) add(v view, c *cluster, s Summary) error {
 	if !c.Exists {
 		n.Deleted = append(n.Deleted, c.Name)
 		return nil
 	}
-	rendered, err := v.renderCluster(c)
+	c.object = c.abridged(true)
+	rendered, err := v.renderClusterWith(c, s)
 	n.Clusters = append(n.Clusters, rendered)
 	return err
 }

@@ -36,6 +36,10 @@ func (v view) renderCluster(c *cluster) (*v1alpha1.Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
+	return v.renderClusterWith(c, s)
+}
+
+func (v view) renderClusterWith(c *cluster, s Summary) (*v1alpha1.Cluster, error) {
 	m, err := v.objectMeta(c.object)
 	m.Generation = 1
 	p := c.Presence

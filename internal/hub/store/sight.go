@@ -48,7 +48,7 @@ func (s *Store) Sight(ctx context.Context, scope Scope, at *Point, hide func(wor
 				{Type: v1alpha1.BundleStatusCompacted, Status: metav1.ConditionTrue, ObservedGeneration: int64(b.Current.Version)},
 			}}
 		}
-		if b.Exists {
+		if !b.Current.Delete || b.Exists {
 			sight.Spec, err = v.joinSpec(b.Current)
 		}
 		return sight, err

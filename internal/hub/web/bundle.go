@@ -50,7 +50,10 @@ func (d *Dashboard) bundle(ctx context.Context, v visit) (page, error) {
 	}
 	p := bundlePage{
 		Here: v.here, Bundle: newBundleRow(sight.Standing, ""), State: stateOf(sight, explanation),
-		Exists: sight.Exists, Manifests: len(sight.Spec.Workload.Manifests), Moment: sight.Moment,
+		Exists: sight.Exists, Moment: sight.Moment,
+	}
+	if sight.Exists {
+		p.Manifests = len(sight.Spec.Workload.Manifests)
 	}
 	if explanation != nil && !explanation.Healthy {
 		p.Trouble = explanation
@@ -62,7 +65,7 @@ func (d *Dashboard) bundle(ctx context.Context, v visit) (page, error) {
 	}
 	switch view := v.here.Get("view"); {
 	case view == "changes":
-		p.Changes, err = d.changes(ctx, v, sight.Current.Version)
+		p.Changes, err = d.changes(ctx, v, sight)
 	case view != "":
 		err = apierrors.NewBadRequest(fmt.Sprintf("a bundle has no view %.40q", view))
 	case v.here.Get("object") != "":
@@ -71,7 +74,7 @@ func (d *Dashboard) bundle(ctx context.Context, v visit) (page, error) {
 		p.Objects, err = listObjects(sight, v.here)
 	}
 	if err == nil {
-		p.Timeline, err = d.timeline(ctx, v, at, len(sight.Current.Manifests))
+		p.Timeline, err = d.timeline(ctx, v, at, sight)
 	}
 	return page{template: "bundle", Title: v.scope.Bundle + " · " + v.scope.Cluster, Body: p}, err
 }

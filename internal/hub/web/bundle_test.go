@@ -128,12 +128,12 @@ func TestALargeBundleMakesSmallPages(t *testing.T) {
 	t.Parallel()
 	h := newHub(t)
 	manifests := []string{fixture.ConfigMap("shop", "long", strings.Repeat("line\n", 5000)), fixture.ConfigMap("shop", "wide", strings.Repeat("x", 300_000))}
-	for i := range 2 * objectsPerPage {
+	for i := range 500 {
 		manifests = append(manifests, fixture.ConfigMap("shop", fmt.Sprint("c", i), "1"))
 	}
 	h.put(shop, manifests...)
 	for query, want := range map[string]string{
-		"": "1–50 of 102", "?view=changes": "4,607 more lines.* 1–20 of 102", "?object=ConfigMap/shop/long": "3,007 more lines", "?object=ConfigMap/shop/wide": "xx…",
+		"": "1–50 of 502.* 502 manifests differ", "?view=changes": "4,607 more lines.* 1–20 of 502", "?object=ConfigMap/shop/long": "3,007 more lines", "?object=ConfigMap/shop/wide": "xx…",
 	} {
 		assert.Regexp(t, want, h.text(shopPath+query))
 		assert.Less(t, len(h.html(shopPath+query)), 100_000, query)

@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	workv1 "open-cluster-management.io/api/work/v1"
 
+	"github.com/spokewire/spokewire/internal/hub/store"
 	"github.com/spokewire/spokewire/internal/specdiff"
 )
 
@@ -36,21 +37,19 @@ type diffLine struct {
 }
 
 // changes compares a version with that in the parameter "from", or else with the last before it with other content.
-func (d *Dashboard) changes(ctx context.Context, v visit, version int32) (*changes, error) {
+func (d *Dashboard) changes(ctx context.Context, v visit, sight store.Sight) (*changes, error) {
 	from, err := v.here.number("from", 32)
-	if err != nil || version == 0 {
+	if err != nil || sight.IsStray() {
 		return &changes{}, err
 	}
-	after, err := d.config.Store.GetVersion(ctx, v.scope.Cluster, v.scope.Bundle, version, false)
-	if apierrors.IsNotFound(err) { // Only the cluster has known it.
-		return &changes{}, nil
-	} else if err != nil {
-		return nil, err
+	version, after := sight.Current.Version, &workv1.ManifestWork{}
+	if !sight.Current.Delete {
+		after.Labels, after.Spec = sight.Current.Labels, sight.Spec
 	}
+	c := &changes{To: int64(version)}
 	if from != 0 {
 		version = int32(from) //nolint:gosec // It was parsed as one.
 	}
-	c := &changes{To: after.Generation}
 	before, err := d.config.Store.GetVersion(ctx, v.scope.Cluster, v.scope.Bundle, version, from == 0)
 	switch {
 	case apierrors.IsNotFound(err) && from != 0:
@@ -62,6 +61,9 @@ func (d *Dashboard) changes(ctx context.Context, v visit, version int32) (*chang
 		return nil, err
 	}
 
+	if before.DeletionTimestamp != nil {
+		before.Labels = nil
+	}
 	all, err := specdiff.Bundles(before, after, d.redactor)
 	if err != nil {
 		return nil, err

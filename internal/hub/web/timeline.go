@@ -14,9 +14,9 @@ import (
 
 const (
 	timelineEntries, activityEntries = 40, 15
-	// Each status of a bundle with more than manyManifests has megabytes, so its timeline reads fewer.
-	manyManifests, fewEntries = 500, 8
-	entriesPerEvent           = 4
+	// Each status or edit of a large bundle has megabytes, so its timeline reads fewer.
+	largeManifests, largeBytes, fewEntries = 500, 2 << 20, 8
+	entriesPerEvent                        = 4
 )
 
 var (
@@ -60,7 +60,7 @@ func eventsOf(entries []v1alpha1.Entry) (events []event) {
 // activity returns a cluster's newest events, without the sends and receipts that every version has.
 func (d *Dashboard) activity(ctx context.Context, scope store.Scope) ([]event, error) {
 	types := slices.DeleteFunc(slices.Clone(v1alpha1.EntryTypes), func(t v1alpha1.EntryType) bool { return t == v1alpha1.EntrySent || t == v1alpha1.EntryReceived })
-	h, err := history.Read(ctx, d.config.Store, history.Query{Scope: scope, Types: types, Limit: activityEntries})
+	h, err := history.Read(ctx, d.config.Store, history.Query{Scope: scope, Types: types, Limit: activityEntries, Brief: true})
 	events := eventsOf(h.Items)
 	for i := range events {
 		e := &events[i]
@@ -82,9 +82,9 @@ type timeline struct {
 }
 
 // timeline takes 0 for the present.
-func (d *Dashboard) timeline(ctx context.Context, v visit, at int64, manifests int) (t timeline, err error) {
-	q := history.Query{Scope: v.scope, Limit: timelineEntries}
-	if manifests > manyManifests {
+func (d *Dashboard) timeline(ctx context.Context, v visit, at int64, sight store.Sight) (t timeline, err error) {
+	q := history.Query{Scope: v.scope, Limit: timelineEntries, Brief: true}
+	if isLarge(sight) {
 		q.Limit = fewEntries
 	}
 	if v.here.Get("events") == "versions" {
@@ -109,6 +109,14 @@ func (d *Dashboard) timeline(ctx context.Context, v visit, at int64, manifests i
 	}
 	t.choose(at, v.here.With("at", ""))
 	return t, err
+}
+
+func isLarge(sight store.Sight) bool {
+	bytes := 0
+	for _, m := range sight.Spec.Workload.Manifests {
+		bytes += len(m.Raw)
+	}
+	return len(sight.Current.Manifests) > largeManifests || bytes > largeBytes
 }
 
 func (t *timeline) choose(at int64, present string) {
