@@ -60,7 +60,7 @@ func (h *hub) restart() {
 // send takes headers as pairs of name and value.
 func (h *hub) send(method, path, body string, headers ...string) *httptest.ResponseRecorder {
 	request := httptest.NewRequestWithContext(h.tb.Context(), method, path, strings.NewReader(body))
-	for i := 0; i < len(headers); i += 2 {
+	for i := 0; i+1 < len(headers); i += 2 {
 		request.Header.Set(headers[i], headers[i+1])
 	}
 	if h.cookie != nil {

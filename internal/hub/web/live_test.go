@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -72,4 +73,11 @@ func TestAStreamHasThePagesStampUntilItsEnd(t *testing.T) {
 			assert.Empty(t, nextAfter(t, stamps, second))
 		})
 	}
+}
+
+func TestAQuietStreamBeatsUntilItsSessionExpires(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		stream := newHub(t).send(http.MethodGet, "/ui/live", "")
+		assert.Equal(t, int(sessionLifetime/liveBeat), strings.Count(stream.Body.String(), "data: "))
+	})
 }

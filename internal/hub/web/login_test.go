@@ -101,12 +101,13 @@ func TestLoginWorksWhateverBecameOfTheFile(t *testing.T) {
 func TestOnlyTheLoginAndStaticFilesNeedNoSession(t *testing.T) {
 	h := newHub(t)
 	h.Put("shop", "", "1")
-	link := h.dashboard.Login("alice").Link
-	_, h.cookie.Value, _ = strings.Cut(link, "#") // A link is no session.
+	_, link, _ := strings.Cut(h.dashboard.Login("alice").Link, "#")
+	cookie := h.cookie.Name + "=" + link // A link is no session.
+	h.cookie = nil
 	open := map[string]int{"GET /ui/login": http.StatusOK, "GET /ui/static/{file}": http.StatusOK, "POST /ui/logout": http.StatusSeeOther}
 	for pattern := range h.dashboard.routes() {
 		method, path, _ := strings.Cut(strings.NewReplacer("{$}", "", "{cluster}", "edge1", "{bundle}", "shop", "{file}", "app.js").Replace(pattern), " ")
-		response := h.send(method, path, "")
+		response := h.send(method, path, "", "Cookie", cookie)
 		want, isOpen := open[pattern]
 		if !isOpen {
 			want = http.StatusForbidden
