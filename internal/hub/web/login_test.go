@@ -85,7 +85,9 @@ func TestASessionAndItsLogoutSurviveARestart(t *testing.T) {
 
 func TestLoginWorksWhateverBecameOfTheFile(t *testing.T) {
 	h := newHub(t)
-	for _, content := range []string{"{broken", "null"} {
+	stored, err := os.ReadFile(h.config.SessionsFile)
+	require.NoError(t, err)
+	for _, content := range []string{strings.Replace(string(stored), `"format":1`, `"format":2`, 1), "{broken", "null"} {
 		require.NoError(t, os.WriteFile(h.config.SessionsFile, []byte(content), 0o600))
 		h.restart()
 		assert.False(t, h.isLoggedIn())

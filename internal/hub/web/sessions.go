@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"log/slog"
 	"maps"
@@ -65,15 +66,25 @@ type sessions struct {
 	ended chan struct{}
 }
 
+const sessionsFormat = 1
+
+type sessionsFile struct {
+	Format   int    `json:"format"`
+	Sessions grants `json:"sessions"`
+}
+
 func openSessions(path string, logger *slog.Logger) *sessions {
 	s := &sessions{path: path, logger: logger, links: grants{}, open: grants{}, ended: make(chan struct{})}
-	var stored grants
+	var stored sessionsFile
 	data, err := os.ReadFile(path)
 	if err == nil {
 		err = json.Unmarshal(data, &stored)
 	}
+	if err == nil && stored.Format != sessionsFormat {
+		err = fmt.Errorf("%s has format %d, and this hub reads %d", path, stored.Format, sessionsFormat)
+	}
 	if err == nil {
-		maps.Copy(s.open, stored)
+		maps.Copy(s.open, stored.Sessions)
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		logger.Warn("cannot read the dashboard's sessions; everyone must log in again", "error", err)
 	}
@@ -118,7 +129,7 @@ func (s *sessions) end(token string) {
 // save does not fail a login, since a hub with a full disk is one to look at. It then
 // removes the file, or a restart would bring back a session that has ended.
 func (s *sessions) save() {
-	data, err := json.Marshal(s.open)
+	data, err := json.Marshal(sessionsFile{sessionsFormat, s.open})
 	if err == nil {
 		err = renameio.WriteFile(s.path, data, 0o600)
 	}
