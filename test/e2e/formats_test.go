@@ -110,3 +110,15 @@ func TestALogOfFormat3OpensWhole(t *testing.T) {
 	assert.Regexp(t, `shop +1 +NotKept`, s.run("get", "--at", "8"))
 	assert.Contains(t, s.onShop("diff", "--to", "2"), "+  value: two")
 }
+
+// kubectl applied one file as "shop" three times: client-side, server-side as "ann", and client-side again.
+func TestALogOfFormat4OpensWhole(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.unpackHub("format4")
+	k := s.startHub("").kubectl()
+	assert.Contains(t, s.run("log", "verify"), "are sound")
+	assert.Regexp(t, `(?s) 1 +edit .*created.* 1 +edit .*managers of its fields changed`, s.onShop("history"))
+	assert.Contains(t, k.do("apply view-last-applied mw shop -n edge1"), "value: one")
+	assert.Contains(t, k.exits(1, "apply --server-side --field-manager ben -f", k.shop("two")), `conflict with "ann"`)
+}
