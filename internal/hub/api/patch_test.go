@@ -59,16 +59,16 @@ func (h hub) report(number int) error {
 	})
 }
 
-func shopWith(metadata, manifest string) string {
-	return fmt.Sprintf(`{%s, "metadata": {"name": "shop"%s}, "spec": {"workload": {"manifests": [%s]}}}`, workType, metadata, manifest)
+func shopWith(manifest string) string {
+	return fmt.Sprintf(`{%s, "metadata": {"name": "shop"}, "spec": {"workload": {"manifests": [%s]}}}`, workType, manifest)
 }
 
 func TestEveryKindOfPatchKeepsEachDigitAndNullOfAManifest(t *testing.T) {
 	const manifest = `{"apiVersion":"example.com/v1","kind":"Counter","metadata":{"name":"a"},"spec":{"gone":null,"huge":123456789012345678901234567890,"max":9223372036854775807,"one":1.0}}`
 	for patchType, patches := range map[types.PatchType][2]string{
-		merge:     {shopWith("", manifest), `{"metadata": {"labels": {"team": "web"}}}`},
-		strategic: {shopWith("", manifest), `{"metadata": {"labels": {"team": "web"}}}`},
-		apply:     {shopWith("", manifest), "{" + workType + `, "metadata": {"name": "shop", "labels": {"team": "web"}}}`},
+		merge:     {shopWith(manifest), `{"metadata": {"labels": {"team": "web"}}}`},
+		strategic: {shopWith(manifest), `{"metadata": {"labels": {"team": "web"}}}`},
+		apply:     {shopWith(manifest), "{" + workType + `, "metadata": {"name": "shop", "labels": {"team": "web"}}}`},
 		jsonPatch: {
 			`[{"op": "replace", "path": "/spec/workload/manifests/0", "value": ` + manifest + `}]`,
 			`[{"op": "add", "path": "/metadata/labels", "value": {"team": "web"}}]`,
@@ -125,7 +125,7 @@ func TestARefusedPatchSaysWhyAndStoresNothing(t *testing.T) {
 		{apply, "{" + workType + `, "metadata": {"name": "shop", "resourceVersion": "1"}}`, "has been modified", 409},
 		{apply, "{" + workType + `, "metadata": {"name": "shop", "managedFields": [{}]}}`, "managedFields must be nil", 400},
 		{apply, work("shop", "", fixture.ConfigMap("shop", "a", "2")), `conflict with "before-first-apply"`, 409},
-		{apply, shopWith("", ""), `conflict with "before-first-apply"`, 409},
+		{apply, shopWith(""), `conflict with "before-first-apply"`, 409},
 		{apply, "a: [", "body:1: not valid YAML", 400},
 		{apply, "a: &a " + strings.Repeat("x", 1<<20) + "\nb: [" + strings.Repeat("*a, ", 1000) + "]", "aliases may add 16 MiB", 400},
 		{apply, "# Nothing.", "must hold one object, not 0", 400},
@@ -182,10 +182,10 @@ func TestAnUpdateOwnsTheManifestsOnlyIfItChangesThem(t *testing.T) {
 	h := start(t)
 	const manifest = `{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "a"}}`
 	const reordered = `{"metadata": {"name": "a"}, "kind": "Namespace", "apiVersion": "v1"}`
-	require.NoError(t, h.patch(apply, "ann", shopWith("", manifest)))
-	require.NoError(t, h.patch(merge, "ben", shopWith("", reordered)))
+	require.NoError(t, h.patch(apply, "ann", shopWith(manifest)))
+	require.NoError(t, h.patch(merge, "ben", shopWith(reordered)))
 	require.NoError(t, h.patch(apply, "ann", work("shop", "", settings)))
-	require.NoError(t, h.patch(merge, "ben", shopWith("", reordered)))
+	require.NoError(t, h.patch(merge, "ben", shopWith(reordered)))
 	require.ErrorContains(t, h.patch(apply, "ann", work("shop", "", settings)), `conflict with "ben"`)
 }
 

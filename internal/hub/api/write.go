@@ -38,21 +38,21 @@ func (c call) write() (write, error) {
 	return write{Request: request, manager: manager}, err
 }
 
-// decodeObject reads the object that the URL names.
-func (c call) decodeObject(r resource) (object, error) {
-	o := r.empty()
-	if err := c.decode(o); err != nil {
-		return nil, err
+// wholeWrite is for a body that is the whole object.
+func (c call) wholeWrite(r resource) (write, object, error) {
+	w, err := c.write()
+	want := r.empty()
+	if err == nil {
+		err = c.decode(want)
 	}
-	return o, matchURL(c, r, o)
+	if err == nil {
+		err = matchURL(c, r, want)
+	}
+	return w, want, err
 }
 
 func (s *server) create(c call, r resource) error {
-	w, err := c.write()
-	if err != nil {
-		return err
-	}
-	want, err := c.decodeObject(r)
+	w, want, err := c.wholeWrite(r)
 	if err != nil {
 		return err
 	}
@@ -68,11 +68,7 @@ func (s *server) create(c call, r resource) error {
 }
 
 func (s *server) update(c call, r resource) error {
-	w, err := c.write()
-	if err != nil {
-		return err
-	}
-	want, err := c.decodeObject(r)
+	w, want, err := c.wholeWrite(r)
 	if err != nil {
 		return err
 	}
