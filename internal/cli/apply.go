@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -58,6 +59,9 @@ func (c *client) planInput(cmd *cobra.Command, input *inputOptions, unconditiona
 	for i := 0; err == nil && i < len(bundles); i++ {
 		edits[i], err = c.plan(cmd.Context(), replacement{c, bundles[i], unconditional}, bundles[i].Namespace, bundles[i].Name)
 	}
+	if err == nil && len(input.skipped) > 0 && slices.ContainsFunc(edits, func(e *edit) bool { return len(e.planned.Prunes) > 0 }) {
+		c.warn("this prunes objects, and these folders were not read: %s; -R reads all but links", strings.Join(input.skipped, ", "))
+	}
 	return edits, err
 }
 
@@ -73,7 +77,8 @@ func (r replacement) write(ctx context.Context, before *workv1.ManifestWork, dry
 	if before.DeletionTimestamp != nil && divergence(before) == nil {
 		return nil, fmt.Errorf("%s is being deleted; apply it again when its cluster has confirmed that", title(before))
 	}
-	work := r.bundle.ManifestWork
+	work := *r.bundle.ManifestWork
+	keepOthersMetadata(&work.ObjectMeta, before.ObjectMeta)
 	request := r.client.bundles(http.MethodPut, work.Namespace).Name(work.Name)
 	if before.Name == "" {
 		request = r.client.bundles(http.MethodPost, work.Namespace)
@@ -83,7 +88,7 @@ func (r replacement) write(ctx context.Context, before *workv1.ManifestWork, dry
 	} else if !r.unconditional {
 		from(request, before)
 	}
-	after, err := call[workv1.ManifestWork](ctx, request, work)
+	after, err := call[workv1.ManifestWork](ctx, request, &work)
 	if err != nil {
 		return nil, err
 	}

@@ -46,7 +46,7 @@ func connect(cmd *cobra.Command) (*client, error) {
 		return nil, fmt.Errorf("kubeconfig: %w", err)
 	}
 	config.QPS = -1
-	config.UserAgent = "spokewire-hub/" + process.Version()
+	config.UserAgent = v1alpha1.CLIManager + "/" + process.Version()
 	config.WarningHandler = rest.NewWarningWriter(cmd.ErrOrStderr(), rest.WarningWriterOptions{Deduplicate: true})
 	restClient, err := rest.UnversionedRESTClientFor(dynamic.ConfigFor(config))
 	detailedExit := cmd.Flag(detailedExitFlag).Value.String() == "true"

@@ -43,7 +43,7 @@ func (c *client) plan(ctx context.Context, by editor, cluster, name string) (*ed
 	e := &edit{editor: by, cluster: cluster, name: name}
 	var err error
 	if e.before, err = c.currentBundle(ctx, cluster, name); err == nil {
-		err = e.check(ctx)
+		err = c.check(ctx, e)
 	}
 	if err != nil {
 		return nil, by.refusal(err)
@@ -60,12 +60,18 @@ func (c *client) currentBundle(ctx context.Context, cluster, name string) (*work
 	return work, err
 }
 
-func (e *edit) check(ctx context.Context) (err error) {
+func (c *client) check(ctx context.Context, e *edit) (err error) {
 	if e.planned, err = e.write(ctx, e.before, true); err != nil || e.planned.Result == unchanged {
 		return err
 	}
-	e.planned.Prunes, err = specdiff.Prunes(e.before, e.planned.work)
+	e.planned.Prunes, err = specdiff.Prunes(e.before, e.planned.work, c.versions(ctx, e.cluster, e.name))
 	return err
+}
+
+func (c *client) versions(ctx context.Context, cluster, name string) specdiff.Versions {
+	return func(version int32) (*workv1.ManifestWork, error) {
+		return call[workv1.ManifestWork](ctx, c.bundles(http.MethodGet, cluster).Name(name).SubResource("version").Param("number", strconv.Itoa(int(version))), nil)
+	}
 }
 
 // store writes over nothing but what was checked. If someone else has edited the bundle since, it checks and confirms again.
@@ -90,7 +96,7 @@ func (c *client) store(ctx context.Context, e *edit, confirm func(*edit) error) 
 		case e.before.Generation == checked.Generation && e.before.UID == checked.UID:
 			return nil, e.refusal(refused)
 		}
-		if err := e.check(ctx); err != nil {
+		if err := c.check(ctx, e); err != nil {
 			return nil, e.refusal(err)
 		}
 		if err := confirm(e); err != nil {

@@ -17,6 +17,8 @@ import (
 type inputOptions struct {
 	paths []string
 	manifest.Options
+	// skipped has the folders that were not read.
+	skipped []string
 }
 
 func (o *inputOptions) register(flags *pflag.FlagSet) {
@@ -40,6 +42,7 @@ func (o *inputOptions) read(cmd *cobra.Command, c *client) ([]manifest.Bundle, e
 		stdin = process.UntilDone(cmd.Context(), stdin)
 	}
 	o.Warn = func(message string) { c.warn("%s", message) }
+	o.Skipped = func(folder string) { o.skipped = append(o.skipped, folder) }
 	return manifest.Load(o.paths, stdin, o.Options)
 }
 

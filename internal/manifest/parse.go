@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"io"
 	"regexp"
-	"slices"
-	"sort"
 	"strings"
 	"unicode/utf8"
 
@@ -35,6 +33,7 @@ func (o Options) parse(file string, r io.Reader) ([]document, error) {
 	}
 	// As with kubectl, a block of text ends in a newline even if the file does not.
 	text := strings.TrimSuffix(lineBreaks.Replace(string(content)), "\n") + "\n"
+	text = strings.ReplaceAll(text, "\n\ufeff", "\n") // Of files that were joined, each may have had a byte order mark.
 	roots, err := parseText(text)
 	var values []any
 	if err == nil {
@@ -103,40 +102,3 @@ func parseYAML(text string) (roots []*yaml.Node, _ error) {
 		roots = append(roots, doc.Content...)
 	}
 }
-
-var (
-	parserPrefix    = regexp.MustCompile(`^yaml: (line \d+: )?`)
-	startsAsComment = regexp.MustCompile(`(?m)^\s*//`)
-)
-
-// explainSyntax finds the first line with which the text fails in this way. The parser's own
-// number is missing for some faults, and for others is where the enclosing map starts.
-func explainSyntax(text string, fault error) error {
-	lines := slices.Collect(strings.Lines(text))
-	index := sort.Search(len(lines)-1, func(i int) bool {
-		_, err := parseYAML(strings.Join(lines[:i+1], ""))
-		return err != nil && err.Error() == fault.Error()
-	})
-	problem, advice := parserPrefix.ReplaceAllString(fault.Error(), ""), "check the indentation, quotes and brackets here"
-	switch line, above := lines[index], strings.Join(lines[max(index-2, 0):index+1], ""); {
-	case strings.Contains(problem, "max depth"):
-		return tooDeep(index + 1)
-	case strings.Contains(problem, "anchor"):
-		advice = "define it with & further up, or put the value in quotes"
-	case strings.Contains(problem, "control characters"):
-		advice = `write them as escapes, such as "\e", in double quotes`
-	case strings.Contains(line, "{{"):
-		advice = templateAdvice
-	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
-		advice = "indent with spaces, not tabs"
-	case strings.HasPrefix(line, "```"):
-		advice = "remove the Markdown fence"
-	case strings.Contains(above, "\u00a0"):
-		advice = "replace the no-break spaces here or just above, which come with a copy from a page"
-	case startsAsComment.MatchString(above):
-		advice = "neither YAML nor JSON has // comments"
-	}
-	return errorAt(index+1, "not valid YAML: %s; %s", problem, advice)
-}
-
-const templateAdvice = `if this is a template, render it first, as with "helm template"`

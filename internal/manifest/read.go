@@ -24,6 +24,8 @@ type Options struct {
 	// IncludeHooks takes Helm's hooks, other than tests, for ordinary objects.
 	IncludeHooks bool
 	Plain        PlainOptions
+	// Skipped, if set, is told of each folder that is not read.
+	Skipped func(folder string)
 	// Warn is told what is left out, and what may not work as its author expects.
 	Warn func(message string)
 }
@@ -88,8 +90,14 @@ func (o Options) readFolder(root string) (documents []document, _ error) {
 		case err != nil:
 			return fmt.Errorf("%s: %w", root, err)
 		case entry.IsDir() && name != "." && (hidden || !o.Recursive):
-			skippedFolders = skippedFolders || !hidden
+			if !hidden {
+				skippedFolders = true
+				o.skip(path)
+			}
 			return fs.SkipDir
+		case !hidden && entry.Type() == fs.ModeSymlink && isFolder(path):
+			o.skip(path)
+			return nil
 		case entry.IsDir():
 			return o.refuseSources(path)
 		case hidden || !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))):
@@ -105,6 +113,17 @@ func (o Options) readFolder(root string) (documents []document, _ error) {
 		err = fmt.Errorf("%s holds no objects, so nothing was changed; give -R to read the folders in it", root)
 	}
 	return documents, err
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+func (o Options) skip(folder string) {
+	if o.Skipped != nil {
+		o.Skipped(folder)
+	}
 }
 
 func (o Options) readFile(path string) ([]document, error) {

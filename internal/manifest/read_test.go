@@ -64,6 +64,7 @@ func TestEveryWayToSaveAFileGivesTheSameBundle(t *testing.T) {
 	for name, text := range map[string]string{
 		"clean":                clean,
 		"CRLF and BOM":         "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
+		"joined, with BOMs":    "\ufeff" + first + "\ufeff---\n\ufeff# b\n" + second,
 		"CR":                   strings.ReplaceAll(clean, "\n", "\r"),
 		"UTF-16":               utf16,
 		"comments":             "# Source: chart\n" + first + "--- # next\n# more\n" + second + "# end",
@@ -97,12 +98,25 @@ func TestValues(t *testing.T) {
 		{`18446744073709551615`, `18446744073709551615`, rounds},
 		{`-123456789012345678901234567890`, `-123456789012345678901234567890`, rounds},
 		{`+123_456_789_012_345_678_901`, `123456789012345678901`, rounds},
+		{`[!secret , 1]`, `["",1]`, `standard input:1: a word that starts with "!" is a YAML tag, and is dropped; if it is the value, put it in quotes`},
 		{`{<<: [{a: 1, b: 1}, {b: 2, c: 2}], a: 0}`, `{"a":0,"b":1,"c":2}`, ""},
 		{`{a: 0, <<: {a: 1}}`, `{"a":0}`, `standard input:1: "a" keeps this value, which kubectl would replace by that of the "<<" below; put the "<<" first`},
 	} {
 		b, warnings := load(t, shop, `{"apiVersion": "v1", "kind": "A", "value": `+tc.written+"}")
 		assert.Equal(t, `[{"apiVersion":"v1","kind":"A","value":`+tc.want+"}]", manifestsOf(t, b))
 		assert.Equal(t, tc.warning, strings.Join(warnings, "\n"))
+	}
+}
+
+func TestASyntaxErrorInALargeFileHasItsLineAndNoValue(t *testing.T) {
+	large := first + strings.Repeat("    "+strings.Repeat("x", 95)+"\n", 6000)
+	for text, want := range map[string]string{
+		large + "---\n" + second + "password: *hunter2\n": "standard input:6015: not valid YAML: an alias has no anchor;",
+		second + "---\n" + large + "a: b: c\n":            "standard input:6015: not valid YAML: mapping values",
+	} {
+		_, _, err := loadPaths(shop, text, "-")
+		require.ErrorContains(t, err, want)
+		assert.NotContains(t, err.Error(), "hunter2")
 	}
 }
 
@@ -126,7 +140,7 @@ func TestARefusalNamesTheLineAndTheNextStep(t *testing.T) {
 		{second + "data:\n  a: b\n  c: d\n e: f\nz: 1\n", ":9: not valid YAML: did not find expected key; check the indentation"},
 		{second + "data:\n\ta: b\n", ":7: not valid YAML: found character that cannot start any token; indent with spaces"},
 		{second + "a: \"b\nc: d\n", ":6: not valid YAML: found unexpected end of stream"},
-		{second + "a: *b\nc: d\n", ":6: not valid YAML: unknown anchor 'b' referenced; define it"},
+		{second + "a: *b\nc: d\n", ":6: not valid YAML: an alias has no anchor; define it"},
 		{second + "a: \x1b\nc: d\n", ":6: not valid YAML: control characters are not allowed; write them as escapes"},
 		{second + "a: {{ .Values.a }}\n", ":6: a key is a map or a list; if this is a template, render it first"},
 		{"```yaml\n" + second + "```\n", ":1: not valid YAML: found character that cannot start any token; remove the Markdown fence"},

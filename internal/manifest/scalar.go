@@ -36,6 +36,9 @@ func (c *converter) scalar(n *yaml.Node) (any, error) {
 	if truth, isBoolean := oldBooleans[n.Value]; isBoolean && (n.Style == 0 || n.Tag == boolTag) {
 		return truth, nil
 	}
+	if strings.HasPrefix(n.Tag, "!") && !strings.HasPrefix(n.Tag, "!!") {
+		c.warn(n.Line, `a word that starts with "!" is a YAML tag, and is dropped; if it is the value, put it in quotes`)
+	}
 	var value any
 	var err error
 	switch n.Tag {

@@ -66,7 +66,7 @@ func TestWhatAnEditPrunes(t *testing.T) {
 		"a prune that is on its way": {reporting(work("", other), "kind: Namespace, resource: namespaces, name: shop"), work("", other), nil},
 	} {
 		t.Run(name, func(t *testing.T) {
-			pruned, err := specdiff.Prunes(tc.before, tc.after)
+			pruned, err := specdiff.Prunes(tc.before, tc.after, nil)
 			require.NoError(t, err)
 			var got []string
 			for _, p := range pruned {

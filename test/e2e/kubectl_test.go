@@ -32,7 +32,7 @@ func (s *site) kubectl() kubectl {
 // command takes words that are apart by spaces, and then arguments that may hold some.
 func (k kubectl) command(words string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(k.t.Context(), k.path, append(strings.Fields(words), args...)...)
-	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + k.dir, "KUBECONFIG=" + k.hub.Kubeconfig, "KUBE_EDITOR=" + filepath.Join(k.dir, "editor")}
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + k.dir, "TMPDIR=" + k.dir, "KUBECONFIG=" + k.hub.Kubeconfig, "KUBE_EDITOR=" + filepath.Join(k.dir, "editor")}
 	return cmd
 }
 
@@ -64,6 +64,12 @@ spec:
 `, strings.Join(append(more, k.ConfigMap("a", value)), ", ")))
 }
 
+func (k kubectl) setEditor(sedScript string) {
+	k.t.Helper()
+	path := k.file("editor", fmt.Sprintf("#!/bin/sh\nsed '%s' \"$1\" > \"$1.new\" && mv \"$1.new\" \"$1\"\n", sedScript))
+	require.NoError(k.t, os.Chmod(path, 0o700)) //nolint:gosec // It is a program.
+}
+
 // awaitHealthy shows that "kubectl wait" does not take an earlier version's health for this one's.
 func (k kubectl) awaitHealthy(value string) {
 	k.t.Helper()
@@ -92,7 +98,7 @@ func TestKubectlShipsABundleWithEveryVerb(t *testing.T) {
 	k.do("apply --server-side --field-manager other --force-conflicts -f", k.shop("four"))
 	k.awaitHealthy("four")
 
-	require.NoError(t, os.Chmod(k.file("editor", "#!/bin/sh\nsed 's/value: four/value: five/' \"$1\" > \"$1.new\" && mv \"$1.new\" \"$1\"\n"), 0o700)) //nolint:gosec // It is a program.
+	k.setEditor("s/value: four/value: five/")
 	assert.Equal(t, shop+" edited\n", k.do("edit mw shop -n edge1"))
 	k.awaitHealthy("five")
 	k.do("patch mw shop -n edge1 --type json -p", `[{"op": "replace", "path": "/spec/workload/manifests/0/data/value", "value": "six"}]`)
@@ -108,6 +114,8 @@ func TestKubectlShipsABundleWithEveryVerb(t *testing.T) {
 	assert.Equal(t, "No resources found\n", k.do("get mw -A -l team=other"))
 	assert.Regexp(t, `^NAME +LINK +SEEN +BUNDLES +BEHIND +UNHEALTHY +AGE\nedge1 +Connected +\S+ ago +1 +0 +0 `, k.do("get clusters"))
 	assert.Regexp(t, `(?s)Name: +shop\n.*Value: +six\n.*Events:.*Edit +\S+ +admin +version 6: ConfigMap \S+: .data.value "five" -> "six"`, k.do("describe mw shop -n edge1"))
+	assert.Contains(t, k.run("apply", "-f", k.shop("six")), "(version 6)")
+	assert.Equal(t, map[string]string{"team": "web", "tier": "1"}, k.work().Labels, "hub apply leaves others' labels")
 	exported := k.file("exported.yaml", k.do("get mw shop -n edge1 -o yaml"))
 	assert.Contains(t, k.run("apply", "-f", exported), "unchanged (version 6)")
 
@@ -175,6 +183,13 @@ items:
 
 	k.do("apply -f", k.shop("one", `{apiVersion: v1, kind: Namespace, metadata: {name: data}}`))
 	assert.Contains(t, k.do("apply --dry-run=server -f", k.shop("one")), "Warning: this edit deletes Namespace data")
+	const counter = `{apiVersion: example.com/v1, kind: Counter, metadata: {name: a}, spec: {count: 9007199254740993}}`
+	assert.Contains(t, k.exits(1, "apply -f", k.shop("one", counter)), "kubectl has rounded 9007199254740993 to 9007199254740992")
+	k.do("apply --server-side -f", k.shop("one", counter))
+	k.setEditor("s/value: one/value: two/")
+	assert.Contains(t, k.exits(1, "edit mw shop -n edge1"), "kubectl has rounded")
+	assert.Contains(t, k.do("get mw shop -n edge1 -o yaml"), "count: 9007199254740993")
+
 	assert.Contains(t, k.do("replace -f", k.shop("two")), "replaced")
 	assert.Contains(t, k.exits(1, "delete cluster", fixture.Cluster), "it still has 1 bundle(s)")
 }

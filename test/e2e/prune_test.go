@@ -1,6 +1,9 @@
 package e2e
 
 import (
+	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -54,6 +57,29 @@ func TestNoBundleIsStoredBeforeAllAreConfirmed(t *testing.T) {
 	assert.Equal(t, 6, s.pipe("", "apply", "-f", other, "-f", s.workFile("", a), "--detailed-exit-codes").code)
 	assert.NotContains(t, s.run("get"), "other")
 	s.apply(fixture.OrphanOnly("resource: persistentvolumeclaims, namespace: shop, name: data"), a)
+}
+
+// An agent that has the first version and skips the second owns the Namespace when it gets the third.
+func TestANamespaceThatAnUnreportedVersionHadNeedsConfirmation(t *testing.T) {
+	t.Parallel()
+	s := newSite(t).startHub("")
+	inside, outside := fixture.ConfigMap("shop", "a", "1"), fixture.ConfigMap("other", "a", "1")
+	s.apply("", `{apiVersion: v1, kind: Namespace, metadata: {name: shop}}`, inside)
+	s.apply("", inside)
+	_, err := s.try("apply", "-f", s.workFile("", outside))
+	require.ErrorContains(t, err, "Namespace shop, of bundle edge1/shop")
+	assert.Contains(t, s.kubectl().do("apply --dry-run=server -f", s.workFile("", outside)), "this edit deletes Namespace shop")
+}
+
+func TestAPruneNamesTheFoldersThatWereNotRead(t *testing.T) {
+	t.Parallel()
+	s := newSite(t).startHub("")
+	folder := filepath.Dir(s.file("app/a.yaml", s.ConfigMap("a", "1")))
+	s.file("app/sub/b.yaml", s.ConfigMap("b", "1"))
+	require.NoError(t, os.Symlink("sub", filepath.Join(folder, "link")))
+	apply := []string{"apply", "-f", folder, "--cluster", "edge1", "--name", "shop"}
+	assert.Empty(t, s.pipe("", append(apply, "-R")...).stderr)
+	assert.Contains(t, s.pipe("", apply...).stderr, fmt.Sprintf("not read: %s/link, %[1]s/sub; -R", folder))
 }
 
 func TestAnEditDuringTheQuestionIsAskedAboutToo(t *testing.T) {

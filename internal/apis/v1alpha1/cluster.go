@@ -59,6 +59,9 @@ const (
 // ReasonWithdrawn is the reason of Available and Healthy while the cluster is offline. It is also a kstatus status.
 const ReasonWithdrawn = "Unknown"
 
+// ReasonUndeliverable is that of an Applied condition which the hub has set, and not the agent.
+const ReasonUndeliverable = "Undeliverable"
+
 // Removal says what becomes of a deleted cluster's bundles. Without one, it must have none.
 type Removal string
 

@@ -14,6 +14,9 @@ var GroupVersion = schema.GroupVersion{Group: "spokewire.io", Version: "v1alpha1
 // BundleKind is OCM's ManifestWork, which the hub serves beside these types.
 var BundleKind = schema.GroupVersionKind{Group: workv1.GroupName, Version: "v1", Kind: "ManifestWork"}
 
+// CLIManager is the name of the hub's own CLI, in its User-Agent and so in managedFields.
+const CLIManager = "spokewire-hub"
+
 // List is a list of objects, as of one resource version.
 type List[T any] struct {
 	metav1.TypeMeta `json:",inline"`

@@ -2,13 +2,14 @@ package api
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
 	"slices"
 	"strings"
 
-	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	jsonpatch "github.com/evanphx/json-patch/v5"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -21,9 +22,6 @@ const (
 	// The patch library parses a value once for each level above it that a patch goes through.
 	maxPatchDepth = 64
 )
-
-// Copies of copies would otherwise double an object with each operation.
-func init() { jsonpatch.AccumulatedCopySizeLimit = maxBodyBytes }
 
 func (s *server) patch(c call, r resource) error {
 	w, err := c.write()
@@ -95,6 +93,9 @@ func mergePatch(c call, r resource, w write, patch []byte) (change, error) {
 		}
 		if len(manifests) > 0 {
 			*manifestsOf(want) = manifests
+			if err := refuseRounding(w.manager, live, want); err != nil {
+				return nil, err
+			}
 		}
 		want.SetResourceVersion(given.GetResourceVersion())
 		want.SetManagedFields(r.ownersAfter(live, want, w.manager))
@@ -131,8 +132,17 @@ func jsonPatch(c call, r resource, w write, body []byte) (change, error) {
 			return nil, apierrors.NewBadRequest(fmt.Sprintf("a path of the patch has more than %d levels", maxPatchDepth))
 		}
 	}
+	options := jsonpatch.NewApplyOptions()
+	options.AccumulatedCopySizeLimit = maxBodyBytes // Copies of copies would double an object with each operation.
 	return func(live object) (object, error) {
-		want, err := c.patched(r, live, patch.Apply)
+		want, err := c.patched(r, live, func(document []byte) (_ []byte, err error) {
+			defer func() {
+				if recover() != nil { // The library panics when a test compares lists that have a null.
+					err = errors.New("an operation cannot be carried out on a null")
+				}
+			}()
+			return patch.ApplyWithOptions(document, options)
+		})
 		if err == nil {
 			want.SetManagedFields(r.ownersAfter(live, want, w.manager))
 		}

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,9 +15,14 @@ import (
 )
 
 // pruneWarnings stands in for the question that "hub apply" asks, which kubectl cannot.
-func pruneWarnings(before, after *workv1.ManifestWork) (warnings []string) {
+func (s *server) pruneWarnings(ctx context.Context, before, after *workv1.ManifestWork) (warnings []string) {
 	const named = 10
-	pruned, _ := specdiff.Prunes(before, after) // Both have been validated.
+	pruned, err := specdiff.Prunes(before, after, func(version int32) (*workv1.ManifestWork, error) {
+		return s.Store.GetVersion(ctx, before.Namespace, before.Name, version, false)
+	})
+	if err != nil {
+		return []string{"cannot tell what this edit prunes: " + err.Error()}
+	}
 	pruned = slices.DeleteFunc(pruned, func(p specdiff.Pruned) bool { return !p.Precious })
 	for _, p := range pruned[:min(len(pruned), named)] {
 		warnings = append(warnings, fmt.Sprintf("this edit deletes %s from the cluster, with all that it holds", p))

@@ -10,15 +10,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 	workv1 "open-cluster-management.io/api/work/v1"
 
+	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
 	"github.com/spokewire/spokewire/internal/hub/store"
 )
 
-const (
-	// Edits of one object take turns, so only a status, a rollback or a delete can cost an attempt.
-	maxAttempts = 20
-	// cliManager is how the hub's own CLI names itself.
-	cliManager = "spokewire-hub"
-)
+// Edits of one object take turns, so only a status, a rollback or a delete can cost an attempt.
+const maxAttempts = 20
 
 // write is a request to store an object.
 type write struct {
@@ -126,8 +123,8 @@ func (s *server) answer(c call, r resource, w write, o outcome) error {
 	if o.live != nil {
 		code, version = http.StatusOK, o.live.GetResourceVersion()
 	}
-	if before, isBundle := o.live.(*workv1.ManifestWork); isBundle && before.Generation != o.stored.GetGeneration() && w.manager != cliManager {
-		warnings = append(warnings, pruneWarnings(before, o.stored.(*workv1.ManifestWork))...)
+	if before, isBundle := o.live.(*workv1.ManifestWork); isBundle && before.Generation != o.stored.GetGeneration() && w.manager != v1alpha1.CLIManager {
+		warnings = append(warnings, s.pruneWarnings(c.Context(), before, o.stored.(*workv1.ManifestWork))...)
 	}
 	for _, warning := range warnings {
 		c.warn(warning)

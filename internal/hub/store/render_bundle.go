@@ -63,7 +63,7 @@ func (b *Bundle) status(c *cluster) workv1.ManifestWorkStatus {
 	if b.Diverged != nil {
 		add(b.divergence(c))
 	} else if b.Obstacle.Message != "" && b.Obstacle.Current == b.Current.Version {
-		add(condition(workv1.WorkApplied, metav1.ConditionFalse, "Undeliverable", b.Obstacle.Message, b.Current.Time))
+		add(condition(workv1.WorkApplied, metav1.ConditionFalse, v1alpha1.ReasonUndeliverable, b.Obstacle.Message, b.Current.Time))
 	}
 	if c.Presence.Link == Offline {
 		message := fmt.Sprintf("cluster %s is offline, and was last seen at %s", c.Name, c.Presence.LastSeen.Format(time.RFC3339))
