@@ -32,7 +32,7 @@ demo: build $(if $(SPOKE_KUBECONFIG),,control-plane) ## Ship examples/ to a loca
 # -race also checks each unsafe pointer, which makes SQLite, a translation from C, several times slower.
 # GOFLAGS carries the exemption to the binaries that the tests build. .ci/run runs go vet itself.
 test: tools sim ## Run every test, with the race detector
-	GOFLAGS="$$(go env GOFLAGS) -gcflags=modernc.org/...=-d=checkptr=0" go test -race -vet=off -count=1 -timeout 20m ./...
+	GORACE=atexit_sleep_ms=0 GOFLAGS="$$(go env GOFLAGS) -gcflags=modernc.org/...=-d=checkptr=0" go test -race -vet=off -count=1 -timeout 20m ./...
 
 SEEDS ?= 1000
 sim: ## Simulate hub and agents under faults, for SEEDS=1000 seeds

@@ -57,7 +57,7 @@ spec:
 
 func TestAChartIsAppliedOnceAndLeavesWhatHelmWould(t *testing.T) {
 	t.Parallel()
-	s := embeddedSite(t)
+	s := bulkSite(t)
 	rendered, namespace := chart(s.Name), s.Name+"-operator"
 	flags := []string{"-n", namespace, "--create-namespace", "--wait"}
 	first := s.applyPlain(rendered, flags...)

@@ -110,7 +110,8 @@ func TestADeleteWaitsForTheObjects(t *testing.T) {
 
 // It runs alone: under the race detector it would starve the others.
 func TestABundleNearTheSizeLimitArrives(t *testing.T) {
-	s := embeddedSite(t)
+	t.Parallel()
+	s := bulkSite(t)
 	var manifests []string
 	for i := range 8 {
 		manifests = append(manifests, s.ConfigMap(fmt.Sprint("part", i), strings.Repeat("x", 1<<20-500)))

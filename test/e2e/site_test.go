@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -31,7 +32,9 @@ type site struct {
 	mosquitto *testenv.Mosquitto
 	hub       *testenv.Hub
 	hubFlags  []string
-	agent     *testenv.Agent
+	// bin, if set, takes the place of binDir.
+	bin   string
+	agent *testenv.Agent
 	// expected has parts of the errors that the test causes.
 	expected []string
 }
@@ -51,6 +54,14 @@ func newSiteApart(t testing.TB) (*site, *testenv.ControlPlane) {
 func embeddedSite(t testing.TB) *site {
 	t.Helper()
 	return newSite(t).startHub("").startAgent()
+}
+
+// bulkSite is an embeddedSite for megabytes of manifests, with which the race detector would take minutes.
+func bulkSite(t testing.TB) *site {
+	t.Helper()
+	s := newSite(t)
+	s.bin = quickBinDir
+	return s.startHub("").startAgent()
 }
 
 func onBothBrokers(t *testing.T, test func(*testing.T, *site)) {
@@ -81,7 +92,8 @@ func (s *site) startMosquitto() string {
 
 func (s *site) startHub(brokerConfig string) *site {
 	s.t.Helper()
-	s.hub = testenv.NewHub(binDir, s.dir, brokerConfig, s.hubFlags...)
+	s.hub = testenv.NewHub(cmp.Or(s.bin, binDir), s.dir, brokerConfig, s.hubFlags...)
+	s.hub.QuickCLI = filepath.Join(quickBinDir, "hub")
 	s.manage(s.hub.Process)
 	s.run("cluster", "add", fixture.Cluster, "--out", filepath.Dir(s.agentConfig()))
 	return s
@@ -91,7 +103,7 @@ func (s *site) agentConfig() string { return filepath.Join(s.dir, fixture.Cluste
 
 func (s *site) startAgent(flags ...string) *site {
 	s.t.Helper()
-	s.agent = testenv.NewAgent(binDir, s.dir, fixture.Cluster, s.User.Kubeconfig, s.agentConfig(), flags...)
+	s.agent = testenv.NewAgent(cmp.Or(s.bin, binDir), s.dir, fixture.Cluster, s.User.Kubeconfig, s.agentConfig(), flags...)
 	s.manage(s.agent.Process)
 	return s
 }

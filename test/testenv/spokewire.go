@@ -1,11 +1,14 @@
 package testenv
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"os/exec"
 	"path/filepath"
+	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 )
@@ -14,6 +17,8 @@ import (
 type Hub struct {
 	*Process
 	DataDir, Kubeconfig string
+	// QuickCLI, if set, is a build without the race detector, under which a command is several times slower.
+	QuickCLI string
 }
 
 // NewHub returns a hub that keeps its files in dir and is not started yet. It uses the
@@ -46,9 +51,16 @@ func (h *Hub) Get(ctx context.Context, path string) (string, error) {
 	return Get(ctx, client, config.Host+path)
 }
 
+// concurrentCommands keep the race detector. A delete waits with the same code as an apply.
+var concurrentCommands = sets.New("record", "replay", "--follow", "delete")
+
 // Command returns a run of the hub's command line against this hub.
 func (h *Hub) Command(ctx context.Context, args ...string) *exec.Cmd {
-	cmd := command(ctx, h.path, args...)
+	program := cmp.Or(h.QuickCLI, h.path)
+	if slices.ContainsFunc(args, concurrentCommands.Has) {
+		program = h.path
+	}
+	cmd := command(ctx, program, args...)
 	cmd.Env = append(cmd.Env, "KUBECONFIG="+h.Kubeconfig)
 	return cmd
 }
