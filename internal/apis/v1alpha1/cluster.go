@@ -6,9 +6,13 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 type Cluster struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata"`
-	// Spec has no fields. It is accepted because tools write it.
-	Spec   struct{}      `json:"spec"`
-	Status ClusterStatus `json:"status"`
+	Spec              ClusterSpec   `json:"spec"`
+	Status            ClusterStatus `json:"status"`
+}
+
+// ClusterSpec is what a user says of a cluster.
+type ClusterSpec struct {
+	Values Values `json:"values,omitempty"`
 }
 
 // ClusterStatus is the hub's own. What a client writes here is ignored.

@@ -37,12 +37,13 @@ const (
 	EntryDisconnected EntryType = "disconnected"
 	EntryCluster      EntryType = "cluster"
 	EntryRestore      EntryType = "restore"
+	EntryRollout      EntryType = "rollout"
 )
 
 // EntryTypes lists them.
 var EntryTypes = []EntryType{
 	EntryEdit, EntryRollback, EntryDelete, EntrySent, EntryReceived, EntryApplied, EntryHealthy, EntryUnhealthy, EntryFailed, EntryDrift,
-	EntryStatus, EntryDeleted, EntryLost, EntryDiverged, EntryConnected, EntryDisconnected, EntryCluster, EntryRestore,
+	EntryStatus, EntryDeleted, EntryLost, EntryDiverged, EntryConnected, EntryDisconnected, EntryCluster, EntryRestore, EntryRollout,
 }
 
 // Entry is one thing that happened. The entries of one event share its Sequence.
