@@ -2,10 +2,8 @@ package eventlog
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
-	"net/url"
 	"os"
 	"path/filepath"
 )
@@ -13,7 +11,7 @@ import (
 // Backup writes a consistent copy of the log to a new file, verifies it, and returns
 // its last sequence number. Updates go on meanwhile.
 func (l *Log) Backup(ctx context.Context, path string) (head int64, err error) {
-	if err := l.vacuumInto(ctx, path); err != nil {
+	if err := l.copyTo(ctx, path); err != nil {
 		return 0, explainFull(fmt.Errorf("copy the event log: %w", err))
 	}
 	copied, err := OpenSQLite(ctx, path)
@@ -24,7 +22,7 @@ func (l *Log) Backup(ctx context.Context, path string) (head int64, err error) {
 	return head, errors.Join(err, copied.Close())
 }
 
-func (l *Log) vacuumInto(ctx context.Context, path string) error {
+func (l *Log) copyTo(ctx context.Context, path string) error {
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return err
@@ -35,30 +33,11 @@ func (l *Log) vacuumInto(ctx context.Context, path string) error {
 		return err
 	}
 	_ = file.Close()
-
-	// The readers may write no file at all, and the writer would hold up every update.
-	source := url.URL{Scheme: "file", RawQuery: "mode=ro&_pragma=busy_timeout(10000)"}
-	if err := l.readers.QueryRowContext(ctx, `SELECT file FROM pragma_database_list WHERE name = 'main'`).Scan(&source.Path); err != nil {
-		return err
-	}
-	db, err := sql.Open("sqlite", source.String())
-	if err != nil {
-		return err
-	}
-	_, err = db.ExecContext(ctx, `VACUUM INTO $1`, path)
-	return errors.Join(err, db.Close())
+	return l.db.copyTo(ctx, path)
 }
 
-// CheckStructure reads every page of the database.
-func (l *Log) CheckStructure(ctx context.Context) error {
-	var verdict string
-	if err := l.readers.QueryRowContext(ctx, `PRAGMA integrity_check(1)`).Scan(&verdict); err != nil {
-		return fmt.Errorf("check the event log: %w", err)
-	} else if verdict != "ok" {
-		return fmt.Errorf("the log is damaged: %s", verdict)
-	}
-	return nil
-}
+// CheckStructure reads every page of a SQLite database.
+func (l *Log) CheckStructure(ctx context.Context) error { return l.db.checkStructure(ctx) }
 
 // Verify checks the database's structure and every event's checksum, and returns the last sequence number.
 func (l *Log) Verify(ctx context.Context) (head int64, err error) {
@@ -91,9 +70,13 @@ func (l *Log) Verify(ctx context.Context) (head int64, err error) {
 func (l *Log) SkipTo(ctx context.Context, next int64) error {
 	l.committing.Lock()
 	defer l.committing.Unlock()
-	err := l.writer.QueryRowContext(ctx, `UPDATE head SET seq = $1 WHERE seq <= $1 RETURNING seq`, next-1).Scan(new(int64))
-	if errors.Is(err, sql.ErrNoRows) {
+	tx, err := l.db.begin(ctx)
+	if err != nil {
+		return explainFull(err)
+	}
+	defer tx.end()
+	if tx.start().head >= next {
 		return fmt.Errorf("the log has already issued number %d", next)
 	}
-	return explainFull(err)
+	return explainFull(tx.commit(next - 1))
 }

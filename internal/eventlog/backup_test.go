@@ -55,9 +55,8 @@ func TestADamagedLogMakesNoBackup(t *testing.T) {
 	} {
 		log := open(t, newPath(t))
 		require.NoError(t, add(t, log, event("a", 1, "x"), event("a", 2, "x")))
-		_, err := log.writer.ExecContext(t.Context(), damage)
-		require.NoError(t, err)
-		_, err = log.Backup(t.Context(), newPath(t))
+		tamper(t, log, damage)
+		_, err := log.Backup(t.Context(), newPath(t))
 		assert.ErrorContains(t, err, want)
 	}
 }

@@ -9,7 +9,6 @@ package eventlog
 import (
 	"context"
 	"crypto/sha256"
-	"database/sql"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -59,7 +58,7 @@ type Blob struct {
 
 // Log is an open event log. It is safe for concurrent use.
 type Log struct {
-	writer, readers *sql.DB
+	db database
 
 	// committing admits one caller, who commits for all that are waiting.
 	committing sync.Mutex
@@ -76,8 +75,10 @@ type command struct {
 	done bool
 }
 
+func newLog(db database) *Log { return &Log{db: db, changed: make(chan struct{})} }
+
 // Close closes the log. No call may be in progress.
-func (l *Log) Close() error { return errors.Join(l.readers.Close(), l.writer.Close()) }
+func (l *Log) Close() error { return l.db.close() }
 
 // Changed returns a channel that is closed at the next commit of an event. Take
 // it before reading, and read again when it closes.
@@ -89,12 +90,12 @@ func (l *Log) Changed() <-chan struct{} {
 
 // View runs read on a consistent snapshot.
 func (l *Log) View(ctx context.Context, read func(Reader) error) error {
-	tx, err := l.readers.BeginTx(ctx, &sql.TxOptions{ReadOnly: true})
+	s, err := l.db.view(ctx)
 	if err != nil {
 		return fmt.Errorf("read the event log: %w", err)
 	}
-	defer func() { _ = tx.Rollback() }()
-	return read(&sqlReader{ctx: ctx, tx: tx})
+	defer s.end()
+	return read(reader{s})
 }
 
 // Update runs write alone and returns once its changes are durable. If write
@@ -133,18 +134,13 @@ func (l *Log) commitWaiting(ctx context.Context) {
 }
 
 func (l *Log) commit(ctx context.Context, batch []*command) error {
-	dbTx, err := l.writer.BeginTx(ctx, nil)
+	db, err := l.db.begin(ctx)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = dbTx.Rollback() }()
-	tx := &sqlTx{sqlReader: sqlReader{ctx: ctx, tx: dbTx}}
-	first, err := tx.Head()
-	if err != nil {
-		return err
-	}
-
-	tx.head = first
+	defer db.end()
+	began := db.start()
+	tx := &overlay{db: db, stored: reader{db}, cache: &rowCache{}, head: began.head}
 	for _, c := range batch {
 		if c.err = c.ctx.Err(); c.err != nil {
 			continue
@@ -153,24 +149,21 @@ func (l *Log) commit(ctx context.Context, batch []*command) error {
 			return err
 		}
 	}
-	if tx.wrote || tx.head != first {
-		if err := tx.exec(`UPDATE format SET version = $1 WHERE version < $1`, formatVersion); err != nil {
-			return err
-		}
+	if !tx.wrote {
+		return nil
 	}
-	if tx.head == first {
-		return dbTx.Commit()
-	}
-	if err := tx.exec(`UPDATE head SET seq = $1`, tx.head); err != nil {
+	if err := db.commit(tx.head); err != nil {
 		return err
 	}
-	if err := dbTx.Commit(); err != nil {
-		return err
+	if tx.head != began.head {
+		l.wake()
 	}
+	return nil
+}
 
+func (l *Log) wake() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	close(l.changed)
 	l.changed = make(chan struct{})
-	return nil
 }

@@ -45,6 +45,15 @@ func view[T any](t *testing.T, log *Log, read func(Reader) (T, error)) (result T
 	return result, err
 }
 
+// tamper runs a statement on the writer's connection.
+func tamper(t *testing.T, log *Log, statement string) {
+	t.Helper()
+	s, err := log.db.(*sqliteDB).writer.session(t.Context(), statement)
+	require.NoError(t, err)
+	s.committed = true
+	s.end()
+}
+
 func allEvents(r Reader) ([]Event, error) { return r.Events(0, 1000) }
 
 func TestEverythingSurvivesReopening(t *testing.T) {
@@ -135,8 +144,7 @@ func TestDamageAndOtherFormatsAreRefused(t *testing.T) {
 		{`UPDATE format SET version = version + 1`, "upgrade the hub"},
 		{`DROP TABLE format`, "not a Spokewire event log"},
 	} {
-		_, err := log.writer.ExecContext(t.Context(), tc.statement)
-		require.NoError(t, err)
+		tamper(t, log, tc.statement)
 		reopened, err := OpenSQLite(t.Context(), path)
 		if err == nil {
 			_, err = view(t, reopened, allEvents)
@@ -148,13 +156,14 @@ func TestDamageAndOtherFormatsAreRefused(t *testing.T) {
 
 func TestAnOlderFormatRisesOnlyWithAWrite(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "hub.db")
-	_, err := open(t, path).writer.ExecContext(t.Context(), `UPDATE format SET version = 1`)
-	require.NoError(t, err)
+	tamper(t, open(t, path), `UPDATE format SET version = 1`)
 	log := open(t, path)
 	for i, write := range []func(Tx) error{func(Tx) error { return nil }, func(tx Tx) error { return tx.Put("table", "key", []byte("1")) }} {
 		require.NoError(t, log.Update(t.Context(), write))
-		var version int
-		require.NoError(t, log.readers.QueryRowContext(t.Context(), `SELECT version FROM format`).Scan(&version))
-		assert.Equal(t, []int{1, formatVersion}[i], version)
+		versions, err := view(t, log, func(r Reader) ([]int64, error) {
+			return collect(r.(reader), scanOne[int64], `SELECT version FROM format`)
+		})
+		require.NoError(t, err)
+		assert.Equal(t, [][]int64{{1}, {formatVersion}}[i], versions)
 	}
 }

@@ -19,8 +19,7 @@ func TestAFullDiskStoresNothingAndSaysSo(t *testing.T) {
 		// SQLite reports this as it does ENOSPC.
 		"no more pages": func(t *testing.T, log *Log) func() {
 			limit := func(pages string) {
-				_, err := log.writer.ExecContext(t.Context(), `PRAGMA max_page_count = `+pages)
-				require.NoError(t, err)
+				tamper(t, log, `PRAGMA max_page_count = `+pages)
 			}
 			limit("256")
 			return func() { limit("1000000") }
@@ -28,7 +27,7 @@ func TestAFullDiskStoresNothingAndSaysSo(t *testing.T) {
 	}
 	for name, limit := range limits {
 		// The larger event overflows the cache, and so fails before its commit.
-		for when, size := range map[string]int{"at the commit": 100 << 10, "in a command": 4 << 20} {
+		for when, size := range map[string]int{"at the commit": 100 << 10, "in a command": 20 << 20} {
 			t.Run(name+" "+when, func(t *testing.T) {
 				path := newPath(t)
 				log := open(t, path)

@@ -3,9 +3,6 @@ package eventlog
 import (
 	"bytes"
 	"cmp"
-	"context"
-	"database/sql"
-	"errors"
 	"fmt"
 	"iter"
 	"slices"
@@ -50,10 +47,7 @@ type Reader interface {
 	ScanAfter(table, prefix, after string, limit int) ([]Row, error)
 }
 
-type sqlReader struct {
-	ctx context.Context
-	tx  *sql.Tx
-}
+type reader struct{ session }
 
 // Row is one entry of a projection table.
 type Row struct {
@@ -61,16 +55,16 @@ type Row struct {
 	Value []byte
 }
 
-func (r *sqlReader) Head() (seq int64, err error) {
+func (r reader) Head() (seq int64, err error) {
 	err = r.queryRow(`SELECT seq FROM head`, nil, &seq)
 	return seq, err
 }
 
-func (r *sqlReader) Events(after int64, limit int) ([]Event, error) {
+func (r reader) Events(after int64, limit int) ([]Event, error) {
 	return collect(r, scanEvent, `SELECT `+eventColumns+` FROM events WHERE seq > $1 ORDER BY seq LIMIT $2`, after, limit)
 }
 
-func (r *sqlReader) Latest(stream string, types []string, upTo int64) ([]Event, error) {
+func (r reader) Latest(stream string, types []string, upTo int64) ([]Event, error) {
 	var events []Event
 	for _, eventType := range types {
 		last, err := collect(r, scanEvent, `SELECT `+eventColumns+` FROM events
@@ -84,62 +78,66 @@ func (r *sqlReader) Latest(stream string, types []string, upTo int64) ([]Event, 
 	return events, nil
 }
 
-func (r *sqlReader) Blob(hash string) (Blob, error) {
+func (r reader) Blob(hash string) (Blob, error) {
 	b := Blob{Hash: hash}
 	err := r.queryRow(`SELECT encoding, key_id, data FROM blobs WHERE hash = $1`, []any{hash}, &b.Encoding, &b.KeyID, &b.Data)
 	return b, err
 }
 
-func (r *sqlReader) Get(table, key string) (value []byte, err error) {
+func (r reader) Get(table, key string) (value []byte, err error) {
 	err = r.queryRow(`SELECT value FROM projections WHERE name = $1 AND key = $2`, []any{table, key}, &value)
 	return value, err
 }
 
-func (r *sqlReader) Keys(table string) ([]string, error) {
+func (r reader) Keys(table string) ([]string, error) {
 	return collect(r, scanOne[string], `SELECT key FROM projections WHERE name = $1`, table)
 }
 
 const rowsInRange = `SELECT key, value FROM projections WHERE name = $1 AND key >= $2 AND key < $3`
 
-func (r *sqlReader) Scan(table, prefix string) ([]Row, error) {
+func (r reader) Scan(table, prefix string) ([]Row, error) {
 	return collect(r, scanRow, rowsInRange+` ORDER BY key`, table, prefix, prefix+afterAnyRune)
 }
 
-func (r *sqlReader) ScanAfter(table, prefix, after string, limit int) ([]Row, error) {
+func (r reader) ScanAfter(table, prefix, after string, limit int) ([]Row, error) {
 	return collect(r, scanRow, rowsInRange+` AND key <> $4 ORDER BY key LIMIT $5`, table, max(prefix, after), prefix+afterAnyRune, after, limit)
 }
 
-func scanRow(rows *sql.Rows) (row Row, err error) {
+func scanRow(rows scanner) (row Row, err error) {
 	err = rows.Scan(&row.Key, &row.Value)
 	return row, err
 }
 
-func (r *sqlReader) queryRow(query string, args []any, into ...any) error {
-	err := r.tx.QueryRowContext(r.ctx, query, args...).Scan(into...)
-	if errors.Is(err, sql.ErrNoRows) {
-		return ErrNotFound
-	}
-	return err
+func scanOne[T any](row scanner) (value T, err error) {
+	err = row.Scan(&value)
+	return value, err
 }
 
-func collect[T any](r *sqlReader, scan func(*sql.Rows) (T, error), query string, args ...any) ([]T, error) {
-	rows, err := r.tx.QueryContext(r.ctx, query, args...)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []T
-	for rows.Next() {
-		item, err := scan(rows)
-		if err != nil {
-			return items, err
+func (r reader) queryRow(query string, args []any, into ...any) error {
+	missing := ErrNotFound
+	err := r.query(query, args, func(row scanner) error {
+		missing = nil
+		return row.Scan(into...)
+	})
+	return cmp.Or(err, missing)
+}
+
+func collect[T any](s session, scan func(scanner) (T, error), query string, args ...any) (items []T, err error) {
+	err = s.query(query, args, appendTo(&items, scan))
+	return items, err
+}
+
+func appendTo[T any](items *[]T, scan func(scanner) (T, error)) func(scanner) error {
+	return func(row scanner) error {
+		item, err := scan(row)
+		if err == nil {
+			*items = append(*items, item)
 		}
-		items = append(items, item)
+		return err
 	}
-	return items, rows.Err()
 }
 
-func scanEvent(rows *sql.Rows) (Event, error) {
+func scanEvent(rows scanner) (Event, error) {
 	var (
 		e        Event
 		nanos    int64

@@ -1,8 +1,6 @@
 package eventlog
 
 import (
-	"database/sql"
-	"encoding/json"
 	"iter"
 	"slices"
 )
@@ -21,7 +19,7 @@ type Selection struct {
 	NewestFirst    bool
 }
 
-func (r *sqlReader) Select(s Selection) iter.Seq2[Event, error] {
+func (r reader) Select(s Selection) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
 		for limit := firstSearch; ; limit = min(4*limit, longestSearch) {
 			found, err := r.search(s, limit)
@@ -29,7 +27,7 @@ func (r *sqlReader) Select(s Selection) iter.Seq2[Event, error] {
 				yield(Event{}, err)
 				return
 			}
-			if !r.fetch(found, s.order(), yield) || len(found) < limit {
+			if !r.yieldEvents(found, s.order(), yield) || len(found) < limit {
 				return
 			}
 			if last := found[len(found)-1]; s.NewestFirst {
@@ -48,17 +46,11 @@ func (s Selection) order() string {
 	return `ORDER BY seq`
 }
 
-// search reads no more than limit entries of each stream and type.
-func (r *sqlReader) search(s Selection, limit int) ([]int64, error) {
-	return collect(r, scanOne[int64], `SELECT seq FROM events INDEXED BY events_by_type
-		WHERE stream IN (SELECT value FROM json_each($1)) AND type IN (SELECT value FROM json_each($2)) AND seq > $3 AND seq <= $4 `+s.order()+` LIMIT $5`,
-		jsonList(s.Streams), jsonList(s.Types), s.After, s.UpTo, limit)
-}
-
-// fetch reports whether to go on.
-func (r *sqlReader) fetch(seqs []int64, order string, yield func(Event, error) bool) bool {
+// yieldEvents reports whether to go on.
+func (r reader) yieldEvents(seqs []int64, order string, yield func(Event, error) bool) bool {
 	for some := range slices.Chunk(seqs, eventsPerFetch) {
-		events, err := collect(r, scanEvent, `SELECT `+eventColumns+` FROM events WHERE seq IN (SELECT value FROM json_each($1)) `+order, jsonList(some))
+		var events []Event
+		err := r.fetch(some, order, appendTo(&events, scanEvent))
 		for _, e := range events {
 			if !yield(e, nil) {
 				return false
@@ -72,20 +64,10 @@ func (r *sqlReader) fetch(seqs []int64, order string, yield func(Event, error) b
 	return true
 }
 
-func (r *sqlReader) Streams(prefix string) ([]string, error) {
+func (r reader) Streams(prefix string) ([]string, error) {
 	return collect(r, scanOne[string], `WITH RECURSIVE streams (name) AS (
 			SELECT min(stream) FROM events WHERE stream >= $1 AND stream < $2
 			UNION ALL
 			SELECT (SELECT min(stream) FROM events WHERE stream > name AND stream < $2) FROM streams WHERE name IS NOT NULL
 		) SELECT name FROM streams WHERE name IS NOT NULL`, prefix, prefix+afterAnyRune)
-}
-
-func jsonList[T string | int64](items []T) string {
-	text, _ := json.Marshal(items) // Texts and numbers cannot fail.
-	return string(text)
-}
-
-func scanOne[T any](rows *sql.Rows) (value T, err error) {
-	err = rows.Scan(&value)
-	return value, err
 }

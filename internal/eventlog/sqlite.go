@@ -12,13 +12,6 @@ import (
 	_ "modernc.org/sqlite" // Registers the driver.
 )
 
-// formatVersion covers the tables and the events in them. A change needs a
-// migration from every released version. Later formats have the tables of format 1 and more in their
-// events. A log takes it with its first write, so a hub that refuses to start leaves it to the older one.
-const formatVersion = 4
-
-const maxReaders = 8
-
 const sqliteSchema = `
 CREATE TABLE format (version INTEGER NOT NULL) STRICT;
 CREATE TABLE head (seq INTEGER NOT NULL) STRICT;
@@ -64,11 +57,10 @@ func openSQLite(ctx context.Context, path string) (*Log, error) {
 	}
 
 	// With less than FULL, a power cut can lose a commit, and its numbers would be issued again.
-	writer, err := open("_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_txlock=immediate")
+	writer, err := open("_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=cache_size(-16000)&_txlock=immediate")
 	if err != nil {
 		return nil, err
 	}
-	writer.SetMaxOpenConns(1)
 	if err := prepareSQLite(ctx, writer); err != nil {
 		return nil, errors.Join(err, writer.Close())
 	}
@@ -76,10 +68,52 @@ func openSQLite(ctx context.Context, path string) (*Log, error) {
 	if err != nil {
 		return nil, errors.Join(err, writer.Close())
 	}
-	readers.SetMaxOpenConns(maxReaders)
-	readers.SetMaxIdleConns(maxReaders)
-	return &Log{writer: writer, readers: readers, changed: make(chan struct{})}, nil
+	return newLog(&sqliteDB{path, newSQLitePool(writer, 1), newSQLitePool(readers, maxReaders)}), nil
 }
+
+type sqliteDB struct {
+	path            string
+	writer, readers *sqlitePool
+}
+
+func (db *sqliteDB) view(ctx context.Context) (session, error) {
+	return db.readers.session(ctx, `BEGIN`)
+}
+
+func (db *sqliteDB) begin(ctx context.Context) (transaction, error) {
+	s, err := db.writer.session(ctx, `BEGIN IMMEDIATE`)
+	if err != nil {
+		return nil, err
+	}
+	if s.began.head, err = (reader{s}).Head(); err != nil {
+		s.end()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (db *sqliteDB) checkStructure(ctx context.Context) error {
+	var verdict string
+	if err := db.readers.db.QueryRowContext(ctx, `PRAGMA integrity_check(1)`).Scan(&verdict); err != nil {
+		return fmt.Errorf("check the event log: %w", err)
+	} else if verdict != "ok" {
+		return fmt.Errorf("the log is damaged: %s", verdict)
+	}
+	return nil
+}
+
+func (db *sqliteDB) copyTo(ctx context.Context, path string) error {
+	// The readers may write no file at all, and the writer would hold up every update.
+	source := url.URL{Scheme: "file", Path: db.path, RawQuery: "mode=ro&_pragma=busy_timeout(10000)"}
+	conn, err := sql.Open("sqlite", source.String())
+	if err != nil {
+		return err
+	}
+	_, err = conn.ExecContext(ctx, `VACUUM INTO $1`, path)
+	return errors.Join(err, conn.Close())
+}
+
+func (db *sqliteDB) close() error { return errors.Join(db.readers.close(), db.writer.close()) }
 
 // prepareSQLite creates the schema in an empty database, and checks the format of any other.
 func prepareSQLite(ctx context.Context, db *sql.DB) error {
@@ -89,7 +123,7 @@ func prepareSQLite(ctx context.Context, db *sql.DB) error {
 	}
 	defer func() { _ = tx.Rollback() }()
 
-	var tables, version int
+	var tables, version int64
 	if err := tx.QueryRowContext(ctx, `SELECT count(*) FROM sqlite_schema`).Scan(&tables); err != nil {
 		return err
 	}
@@ -105,8 +139,5 @@ func prepareSQLite(ctx context.Context, db *sql.DB) error {
 	if err := tx.QueryRowContext(ctx, `SELECT version FROM format`).Scan(&version); err != nil {
 		return fmt.Errorf("not a Spokewire event log: %w", err)
 	}
-	if version > formatVersion {
-		return fmt.Errorf("format %d is newer than this hub reads (%d); upgrade the hub", version, formatVersion)
-	}
-	return nil
+	return checkFormat(version)
 }

@@ -1,0 +1,87 @@
+package eventlog
+
+import (
+	"context"
+	"fmt"
+)
+
+// formatVersion covers the tables and the events in them. A change needs a
+// migration from every released version. Later formats have the tables of format 1 and more in their
+// events. A log takes it with its first write, so a hub that refuses to start leaves it to the older one.
+const formatVersion = 5
+
+const maxReaders = 8
+
+func checkFormat(version int64) error {
+	if version > formatVersion {
+		return fmt.Errorf("format %d is newer than this hub reads (%d); upgrade the hub", version, formatVersion)
+	}
+	return nil
+}
+
+// database is SQLite or PostgreSQL.
+type database interface {
+	// view begins a snapshot.
+	view(context.Context) (session, error)
+	// begin waits until no other transaction writes.
+	begin(context.Context) (transaction, error)
+	checkStructure(context.Context) error
+	// copyTo fills an empty file with a snapshot, as a SQLite database.
+	copyTo(ctx context.Context, path string) error
+	close() error
+}
+
+// session is one connection in a transaction. Its statements number their arguments as $1.
+type session interface {
+	// query calls each for every row. Each must not use the session.
+	query(statement string, args []any, each func(scanner) error) error
+	// search returns the first numbers of a selection, reading no more than limit of each stream and type.
+	search(s Selection, limit int) ([]int64, error)
+	// fetch calls each for the events that have these numbers, in an order.
+	fetch(seqs []int64, order string, each func(scanner) error) error
+	// end rolls back what was not committed, and gives up the connection.
+	end()
+}
+
+type scanner interface{ Scan(into ...any) error }
+
+// transaction is a session that writes.
+type transaction interface {
+	session
+	// start returns the state that the transaction began in.
+	start() state
+	// exec may put a statement off until the next, which then has its error.
+	exec(statement string, args ...any) error
+	// undoCommand goes back to the last savepoint.
+	undoCommand() error
+	write(*writes) error
+	// commit also sets the head, and raises the format to this hub's.
+	commit(head int64) error
+}
+
+type state struct {
+	head int64
+}
+
+// writes go to the database together.
+type writes struct {
+	events  []Event
+	removed []int64
+	blobs   []Blob
+	put     []tableRow
+	deleted []rowKey
+}
+
+type rowKey struct{ table, key string }
+
+type tableRow struct {
+	rowKey
+	value []byte
+}
+
+const (
+	raiseFormat      = `UPDATE format SET version = $1 WHERE version < $1`
+	savepoint        = `SAVEPOINT command`
+	releaseSavepoint = `RELEASE SAVEPOINT command`
+	backToSavepoint  = `ROLLBACK TO SAVEPOINT command`
+)
