@@ -68,7 +68,7 @@ type Bindings map[string]string
 
 // fill returns a string, unless the whole text is one typed placeholder. One without a binding stays.
 func (b Bindings) fill(text string) (filled any) {
-	if !strings.Contains(text, marker) {
+	if !IsIn(text) {
 		return text
 	}
 	replaced := pattern.ReplaceAllStringFunc(text, func(found string) string {
@@ -90,3 +90,6 @@ func (b Bindings) fill(text string) (filled any) {
 	}
 	return filled
 }
+
+// IsIn reports whether a text has a placeholder, or an escaped or malformed one.
+func IsIn(text string) bool { return strings.Contains(text, marker) }

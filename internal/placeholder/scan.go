@@ -7,7 +7,6 @@ import (
 	"hash/fnv"
 	"maps"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	workv1 "open-cluster-management.io/api/work/v1"
@@ -79,7 +78,7 @@ func (s *scanner) manifest(data []byte, path *field.Path) {
 	_ = json.Unmarshal(data, &id) // Validation refuses a manifest without one.
 	encoded, _ := json.Marshal(id)
 	s.identities = append(s.identities, encoded)
-	if strings.Contains(fmt.Sprint(id.APIVersion, id.Kind), marker) {
+	if IsIn(fmt.Sprint(id.APIVersion, id.Kind)) {
 		s.refuse(path, "apiVersion and kind take no placeholder")
 	} else if bytes.Contains(data, []byte(marker)) {
 		tree, _ := parse(data)
@@ -97,7 +96,7 @@ func (s *scanner) walk(node any, path *field.Path) {
 		}
 	case map[string]any:
 		for _, key := range slices.Sorted(maps.Keys(node)) {
-			if strings.Contains(key, marker) {
+			if IsIn(key) {
 				s.refuse(path, "a key takes no placeholder, since a cluster's values must not change a manifest's structure")
 			}
 			s.walk(node[key], path.Child(key))

@@ -71,8 +71,8 @@ func (s *Store) DueSpec(ctx context.Context, cluster, name string) (spec *bundle
 			return nil, err
 		}
 		r, ok := b.due()
-		if !ok {
-			return nil, nil
+		if withdrawn, err := v.isWithdrawn(b); !ok || withdrawn || err != nil {
+			return nil, err
 		}
 		first = r.Version == b.FirstVersion
 		due, err := v.spec(b, r)
@@ -86,7 +86,9 @@ func (s *Store) AnySpec(ctx context.Context, cluster string) (*bundle.Spec, erro
 	return read(ctx, s, func(v view) (*bundle.Spec, error) {
 		bundles, err := v.Bundles(cluster)
 		for _, b := range bundles {
-			if r, _ := b.due(); b.Diverged == nil && !r.Delete {
+			if withdrawn, err := v.isWithdrawn(b); err != nil {
+				return nil, err
+			} else if r, _ := b.due(); b.Diverged == nil && !r.Delete && !withdrawn {
 				spec, err := v.spec(b, r)
 				return &spec, err
 			}

@@ -11,6 +11,7 @@ import (
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/spokewire/spokewire/internal/eventlog"
+	"github.com/spokewire/spokewire/internal/placeholder"
 )
 
 const (
@@ -39,7 +40,7 @@ func (s *Store) RedactionKey() []byte { return []byte(s.key.sum("redaction", nil
 
 // digest covers what a revision tells the agent, but not its number or time.
 func (k hashKey) digest(r Revision) (string, error) {
-	content, err := json.Marshal(Revision{Delete: r.Delete, Labels: r.Labels, Manifests: r.Manifests, Options: r.Options})
+	content, err := json.Marshal(Revision{Delete: r.Delete, Labels: r.Labels, Manifests: r.Manifests, Options: r.Options, Values: r.Values})
 	return k.sum("digest", content)[:32], err
 }
 
@@ -103,5 +104,9 @@ func (v view) joinSpec(r Revision) (workv1.ManifestWorkSpec, error) {
 		}
 		work.Workload.Manifests[i].Raw = data
 	}
-	return work, nil
+	bindings, err := jsonBlob[placeholder.Bindings](v, r.Values)
+	if err != nil || r.Values == "" {
+		return work, err
+	}
+	return work, fillManifests(work.Workload.Manifests, bindings)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 
@@ -48,7 +49,20 @@ func (s *Store) newDraft(want *workv1.ManifestWork) (draft, error) {
 }
 
 func (r Revision) sameSpec(other Revision) bool {
-	return slices.Equal(r.Manifests, other.Manifests) && equality.Semantic.DeepEqual(r.Options, other.Options)
+	return slices.Equal(r.Manifests, other.Manifests) && r.Values == other.Values && equality.Semantic.DeepEqual(r.Options, other.Options)
+}
+
+// isShownAs compares a version that was written by hand with the bundle's as the API shows it, filled in.
+func (v view) isShownAs(b *Bundle, written Revision) (bool, error) {
+	if b.Current.Values == "" {
+		return written.sameSpec(b.Current), nil
+	}
+	work, err := v.joinSpec(b.Current)
+	if err != nil {
+		return false, err
+	}
+	shown, _, err := v.key.splitSpec(work)
+	return written.sameSpec(shown), err
 }
 
 // GetBundle returns a bundle.
@@ -107,8 +121,13 @@ func (s *Store) UpdateBundle(ctx context.Context, r Request, want *workv1.Manife
 			return nil, err
 		}
 		edit := bundleEdit{objectEdit: objectEdit{Metadata: d.metadata}, Revision: b.Current}
-		sameSpec := d.revision.sameSpec(b.Current)
+		sameSpec, err := tx.isShownAs(b, d.revision)
+		if err == nil && (!sameSpec || !maps.Equal(d.metadata.Labels, b.Metadata.Labels)) {
+			err = tx.checkFree(b)
+		}
 		switch {
+		case err != nil:
+			return nil, err
 		case b.Current.Delete && b.Diverged != nil && (!r.Patch || !sameSpec): // The cluster is past that delete, and this is the way to keep the bundle.
 			if err := tx.requireCluster(want.Namespace, want.Name); err != nil {
 				return nil, err
@@ -158,6 +177,9 @@ func (b *Bundle) checkFrom(r Request) error {
 func (s *Store) DeleteBundle(ctx context.Context, r Request, cluster, name string, p Preconditions) (*workv1.ManifestWork, error) {
 	return write(ctx, s, r, func(tx *Tx) (*workv1.ManifestWork, error) {
 		b, err := tx.existingBundle(cluster, name, p)
+		if err == nil {
+			err = tx.checkFree(b)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -212,6 +234,9 @@ func (t *Tx) mustKeep(b *Bundle, next Revision) (bool, error) {
 	neverDelivered := b.Obstacle.Version == b.FirstVersion && b.Current.Version == b.FirstVersion
 	if !b.Exists || b.Current.Delete || b.actedOn() || neverDelivered {
 		return false, nil
+	}
+	if withdrawn, err := t.isWithdrawn(b); withdrawn || err != nil {
+		return false, err
 	}
 	previous, err := t.spec(b, b.Current)
 	if err != nil {

@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
+	"github.com/spokewire/spokewire/internal/eventlog"
+	"github.com/spokewire/spokewire/internal/placeholder"
 )
 
 var (
@@ -32,10 +34,10 @@ func (s *Store) GetCluster(ctx context.Context, name string) (*v1alpha1.Cluster,
 
 // CreateCluster registers a cluster.
 func (s *Store) CreateCluster(ctx context.Context, r Request, want *v1alpha1.Cluster) (*v1alpha1.Cluster, error) {
-	if err := validateCluster(want); err != nil {
+	edit, blobs, err := s.newClusterEdit(want)
+	if err != nil {
 		return nil, err
 	}
-	m, blobs := s.key.splitMetadata(want)
 	return write(ctx, s, r, func(tx *Tx) (*v1alpha1.Cluster, error) {
 		c, err := tx.cluster(want.Name)
 		if err != nil {
@@ -47,38 +49,56 @@ func (s *Store) CreateCluster(ctx context.Context, r Request, want *v1alpha1.Clu
 		if err := tx.putBlobs(blobs); err != nil {
 			return nil, err
 		}
-		if err := tx.changeCluster(c, ClusterCreated, objectEdit{UID: uuid.NewUUID(), Metadata: m}); err != nil {
+		edit.UID = uuid.NewUUID()
+		if err := tx.changeCluster(c, ClusterCreated, edit); err != nil {
 			return nil, err
 		}
 		return tx.renderCluster(c)
 	})
 }
 
-// UpdateCluster replaces a cluster's labels and annotations.
+// UpdateCluster replaces a cluster's labels, annotations and values.
 func (s *Store) UpdateCluster(ctx context.Context, r Request, want *v1alpha1.Cluster) (*v1alpha1.Cluster, error) {
-	if err := validateCluster(want); err != nil {
+	edit, blobs, err := s.newClusterEdit(want)
+	if err != nil {
 		return nil, err
 	}
-	m, blobs := s.key.splitMetadata(want)
 	return write(ctx, s, r, func(tx *Tx) (*v1alpha1.Cluster, error) {
 		c, err := tx.cluster(want.Name)
 		if err == nil {
-			err = cmp.Or(tx.checkBasis(c.object, 1, r, want), c.check(clusterResource, preconditionsOf(want.ObjectMeta)))
+			err = cmp.Or(tx.checkBasis(c.object, c.generation(), r, want), c.check(clusterResource, preconditionsOf(want.ObjectMeta)))
 		}
 		if err != nil {
 			return nil, err
 		}
-		if m.equal(c.Metadata) {
+		if edit.ValueEdits = c.ValueEdits; edit.Values != c.Values {
+			edit.ValueEdits++
+		} else if edit.OwnersOnly = edit.Metadata.sameValues(c.Metadata); edit.Metadata.equal(c.Metadata) {
 			return tx.renderCluster(c)
 		}
 		if err := tx.putBlobs(blobs); err != nil {
 			return nil, err
 		}
-		if err := tx.changeCluster(c, ClusterUpdated, objectEdit{Metadata: m, OwnersOnly: m.sameValues(c.Metadata)}); err != nil {
+		if err := tx.changeCluster(c, ClusterUpdated, edit); err != nil {
 			return nil, err
 		}
 		return tx.renderCluster(c)
 	})
+}
+
+func (c *cluster) generation() int64 { return c.ValueEdits + 1 }
+
+// newClusterEdit keeps the values in a blob, since they may be a Secret's.
+func (s *Store) newClusterEdit(want *v1alpha1.Cluster) (edit clusterEdit, blobs []eventlog.Blob, _ error) {
+	if err := validateCluster(want); err != nil {
+		return edit, nil, err
+	}
+	if edit.Metadata, blobs = s.key.splitMetadata(want); len(want.Spec.Values) == 0 {
+		return edit, blobs, nil
+	}
+	values, err := s.key.jsonBlob(want.Spec.Values)
+	edit.Values = values.Hash
+	return edit, append(blobs, values), err
 }
 
 func validateCluster(c *v1alpha1.Cluster) error {
@@ -86,6 +106,7 @@ func validateCluster(c *v1alpha1.Cluster) error {
 	errs := slices.Concat(
 		metavalidation.ValidateLabels(c.Labels, path.Child("labels")),
 		validateMetadata(c),
+		placeholder.ValidateValues(c.Spec.Values, field.NewPath("spec", "values")),
 	)
 	// The name is a namespace at the API and a level in topics.
 	for _, detail := range validation.IsDNS1123Label(c.Name) {

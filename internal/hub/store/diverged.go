@@ -50,7 +50,7 @@ func (s *Store) Overrule(ctx context.Context, r Request, cluster, name string, p
 		case b.Current.Delete:
 			err = apierrors.NewConflict(bundleResource, name, errors.New("the hub's version is a delete; apply the bundle again to keep it, or delete it"))
 		case b.IsStray():
-			err = apierrors.NewConflict(bundleResource, name, errors.New("the hub has no version of it; apply the bundle again to keep it, or delete it"))
+			err = tx.overruleStray(b)
 		default:
 			err = tx.revise(b, BundleUpdated, bundleEdit{objectEdit: objectEdit{Metadata: b.Metadata}}, b.Current)
 		}

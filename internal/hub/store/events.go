@@ -32,8 +32,8 @@ const (
 	HubCompacted   = "io.spokewire.hub.compacted"   // compaction
 	HubRebuilt     = "io.spokewire.hub.rebuilt"     // none: projections were repaired
 
-	ClusterCreated = "io.spokewire.cluster.created" // objectEdit
-	ClusterUpdated = "io.spokewire.cluster.updated" // objectEdit
+	ClusterCreated = "io.spokewire.cluster.created" // clusterEdit
+	ClusterUpdated = "io.spokewire.cluster.updated" // clusterEdit
 	ClusterDeleted = "io.spokewire.cluster.deleted" // none
 
 	ClusterRemoving     = "io.spokewire.cluster.removing"     // removal: it goes with its last bundle
@@ -89,6 +89,13 @@ type objectEdit struct {
 	OwnersOnly bool `json:"ownersOnly,omitempty"`
 }
 
+type clusterEdit struct {
+	objectEdit
+	// Values refers to the blob of spec.values, and ValueEdits counts their changes.
+	Values     string `json:"values,omitempty"`
+	ValueEdits int64  `json:"valueEdits,omitempty"`
+}
+
 type bundleEdit struct {
 	objectEdit
 	// ID is set on creation.
@@ -112,6 +119,10 @@ type Revision struct {
 	// Manifests refers to blobs. Options is the rest of the spec.
 	Manifests []string                `json:"manifests"`
 	Options   workv1.ManifestWorkSpec `json:"options"`
+	// Values refers to the blob of what the placeholders in Manifests stand for. Without it they are plain text.
+	Values string `json:"values,omitempty"`
+	// Origin is set if the set of the bundle's name has written it.
+	Origin Origin `json:"origin,omitzero"`
 }
 
 // Sending counts the attempts to deliver a version that got no receipt.

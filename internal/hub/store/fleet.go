@@ -20,7 +20,7 @@ type FleetNews struct {
 	Whole    bool
 	Clusters []*v1alpha1.Cluster
 	Deleted  []string
-	// Touched has the last event of each bundle that had one. That of a cluster itself has no Bundle.
+	// Touched has the last event of each bundle and set that had one. That of a cluster itself has no Bundle.
 	Touched map[Scope]int64
 }
 
@@ -73,6 +73,8 @@ func (v view) touchedClusters(after, head int64) (FleetNews, error) {
 			} else if scope := scopeOf(e.Stream); scope.Cluster != "" {
 				news.Touched[scope] = e.Seq
 				names.Insert(scope.Cluster)
+			} else if scope.Set != "" {
+				news.Touched[scope] = e.Seq
 			}
 		}
 	}
@@ -94,7 +96,7 @@ func (n *FleetNews) add(v view, c *cluster, s Summary) error {
 		n.Deleted = append(n.Deleted, c.Name)
 		return nil
 	}
-	c.object = c.abridged(true)
+	c.abridge()
 	rendered, err := v.renderClusterWith(c, s)
 	n.Clusters = append(n.Clusters, rendered)
 	return err
@@ -106,6 +108,8 @@ func scopeOf(stream string) (scope Scope) {
 		scope.Cluster, scope.Bundle = splitKey(key)
 	} else if name, isCluster := strings.CutPrefix(stream, clusterStream); isCluster {
 		scope.Cluster = name
+	} else if name, isSet := strings.CutPrefix(stream, setStream); isSet {
+		scope.Set = name
 	}
 	return scope
 }

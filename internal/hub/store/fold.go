@@ -14,15 +14,15 @@ func (o *object) create(e eventlog.Event, edit objectEdit) {
 }
 
 func (c *cluster) fold(e eventlog.Event) (err error) {
-	var edit objectEdit
+	var edit clusterEdit
 	switch e.Type {
 	case ClusterCreated:
 		err = decode(e, &edit)
-		*c = cluster{object: c.object}
-		c.create(e, edit)
+		*c = cluster{object: c.object, Values: edit.Values}
+		c.create(e, edit.objectEdit)
 	case ClusterUpdated:
 		err = decode(e, &edit)
-		c.Metadata = edit.Metadata
+		c.Metadata, c.Values, c.ValueEdits = edit.Metadata, edit.Values, edit.ValueEdits
 	case ClusterRemoving:
 		var r Removal
 		err = decode(e, &r)
@@ -65,6 +65,9 @@ func (b *Bundle) fold(e eventlog.Event) (err error) {
 		b.Sent = Sending{}
 		b.Received = e.Type == BundleReceived && r.Version == b.Current.Version
 		b.Earlier = slices.DeleteFunc(b.Earlier, func(earlier Revision) bool { return earlier.Version <= r.Version })
+		if b.Received && b.isOwned() {
+			b.Held = Held{r.Version, b.Current.Origin}
+		}
 	case BundleLost: // Without a hash, the next status is news whatever it says.
 		b.Received, b.MissingSince, b.Report.Hash = false, e.Time, ""
 	case BundleUndeliverable:
@@ -106,6 +109,11 @@ func (b *Bundle) foldEdit(e eventlog.Event) error {
 	}
 	if edit.Revision.Delete && !b.Current.Delete {
 		b.LastLive = new(b.Current)
+	}
+	if edit.Revision.Origin == (Origin{}) {
+		b.Held = Held{}
+	} else if !b.isOwned() && !b.IsStray() && !b.Current.Delete {
+		b.Held = Held{Version: b.Current.Version}
 	}
 	b.Received = b.Received && edit.Revision.Version == b.Current.Version
 	b.Metadata, b.Current = edit.Metadata, edit.Revision

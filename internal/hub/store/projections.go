@@ -34,6 +34,8 @@ type cluster struct {
 	OfflineSeq    int64            `json:"offlineSeq,omitempty"`
 	Removal       v1alpha1.Removal `json:"removal,omitempty"`
 	RemovingSince time.Time        `json:"removingSince,omitzero"`
+	Values        string           `json:"values,omitempty"`
+	ValueEdits    int64            `json:"valueEdits,omitempty"`
 }
 
 // Bundle is the projection of a bundle's events.
@@ -61,6 +63,14 @@ type Bundle struct {
 	DivergedSince time.Time `json:"divergedSince,omitzero"`
 	// Forgotten marks a tombstone that stands for no delete.
 	Forgotten bool `json:"forgotten,omitempty"`
+	// Held is kept only for a set's bundle.
+	Held Held `json:"held,omitzero"`
+}
+
+// Held is the last version that an agent has received, or the one that a set has taken over.
+type Held struct {
+	Version int32  `json:"version"`
+	Origin  Origin `json:"origin,omitzero"`
 }
 
 // Unreceived returns the revisions that are still being delivered, oldest first.

@@ -20,6 +20,9 @@ var (
 	bundleTables  = []string{bundlesTable, bundleIDsTable, dueTable}
 )
 
+// everySet takes the place of a cluster's name, for the rows of the sets.
+const everySet = "(sets)"
+
 type rowKey struct{ table, key string }
 
 // mismatch is a row that is not what the events make of it. Nil stands for no row.
@@ -49,7 +52,8 @@ func (s *Store) refold(ctx context.Context) (repaired int, _ error) {
 		} else if a.Damage.Count > 0 {
 			return nil, fmt.Errorf(`%w: %s; "hub log verify" lists all`, errDamaged, a.Damage.First[0])
 		}
-		return v.clusterNames()
+		names, err := v.clusterNames()
+		return append(names, everySet), err
 	})
 	if err != nil {
 		return 0, err
@@ -107,11 +111,15 @@ func (v view) clusterNames() ([]string, error) {
 
 // mismatches compares the rows of one cluster with a fresh fold.
 func (v view) mismatches(cluster string) (wrong []mismatch, _ error) {
-	folded, err := v.foldCluster(cluster)
+	fold, rowsOf := v.foldCluster, v.rowsOf
+	if cluster == everySet {
+		fold, rowsOf = v.foldSets, v.rowsOfSets
+	}
+	folded, err := fold(cluster)
 	if err != nil {
 		return nil, err
 	}
-	stored, err := v.rowsOf(cluster)
+	stored, err := rowsOf(cluster)
 	if err != nil {
 		return nil, err
 	}
@@ -154,7 +162,7 @@ func (v view) rowsOf(cluster string) (map[rowKey][]byte, error) {
 func (v view) foldCluster(name string) (map[rowKey]any, error) {
 	rows := map[rowKey]any{}
 	c := &cluster{object: object{Name: name}}
-	if err := v.foldStream(clusterStream+name, c.fold); err != nil {
+	if err := v.foldStream(clusterStream+name, objectTypes, c.fold); err != nil {
 		return nil, err
 	} else if c.Events > 0 {
 		rows[rowKey{clustersTable, name}] = c
@@ -166,7 +174,7 @@ func (v view) foldCluster(name string) (map[rowKey]any, error) {
 	for i := 0; err == nil && i < len(streams); i++ {
 		key := strings.TrimPrefix(streams[i], bundleStream)
 		b := Bundles.empty(key).(*Bundle)
-		err = v.foldStream(streams[i], func(e eventlog.Event) error {
+		err = v.foldStream(streams[i], objectTypes, func(e eventlog.Event) error {
 			before := b.summary()
 			if err := b.fold(e); err != nil {
 				return err
@@ -187,10 +195,30 @@ func (v view) foldCluster(name string) (map[rowKey]any, error) {
 	return rows, err
 }
 
+func (v view) rowsOfSets(string) (map[rowKey][]byte, error) {
+	stored := map[rowKey][]byte{}
+	rows, err := v.reader.Scan(setsTable, "")
+	for _, row := range rows {
+		stored[rowKey{setsTable, row.Key}] = append([]byte{}, row.Value...)
+	}
+	return stored, err
+}
+
+func (v view) foldSets(string) (map[rowKey]any, error) {
+	rows := map[rowKey]any{}
+	streams, err := v.reader.Streams(setStream)
+	for i := 0; err == nil && i < len(streams); i++ {
+		name := strings.TrimPrefix(streams[i], setStream)
+		set := Sets.empty(name)
+		rows[rowKey{setsTable, name}], err = set, v.foldStream(streams[i], setTypes, set.fold)
+	}
+	return rows, err
+}
+
 func givesID(eventType string) bool { return eventType == BundleCreated || eventType == BundleFound }
 
-func (v view) foldStream(stream string, fold func(eventlog.Event) error) error {
-	for e, err := range v.reader.Select(eventlog.Selection{Streams: []string{stream}, Types: objectTypes, UpTo: present}) {
+func (v view) foldStream(stream string, types []string, fold func(eventlog.Event) error) error {
+	for e, err := range v.reader.Select(eventlog.Selection{Streams: []string{stream}, Types: types, UpTo: present}) {
 		if err == nil {
 			err = fold(e)
 		}

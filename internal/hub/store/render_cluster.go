@@ -27,9 +27,13 @@ func (p Presence) OfflineCause() string {
 // render gives the counts of now, whatever the sequence number: a change of them is no event.
 func (c *cluster) render(v view, _ int64, brief bool) (metav1.Object, error) {
 	shown := *c
-	shown.object = c.abridged(brief)
+	if brief {
+		shown.abridge()
+	}
 	return v.renderCluster(&shown)
 }
+
+func (c *cluster) abridge() { c.object, c.Values = c.abridged(true), "" }
 
 func (v view) renderCluster(c *cluster) (*v1alpha1.Cluster, error) {
 	s, err := v.summary(c.Name)
@@ -41,7 +45,8 @@ func (v view) renderCluster(c *cluster) (*v1alpha1.Cluster, error) {
 
 func (v view) renderClusterWith(c *cluster, s Summary) (*v1alpha1.Cluster, error) {
 	m, err := v.objectMeta(c.object)
-	m.Generation = 1
+	values, valuesErr := jsonBlob[v1alpha1.Values](v, c.Values)
+	m.Generation = c.generation()
 	p := c.Presence
 	status := v1alpha1.ClusterStatus{
 		Conditions: []metav1.Condition{c.connected()}, AgentVersion: p.Agent.Version, KubernetesVersion: p.Agent.KubernetesVersion,
@@ -59,7 +64,9 @@ func (v view) renderClusterWith(c *cluster, s Summary) (*v1alpha1.Cluster, error
 		status.Conditions = append(status.Conditions, condition(v1alpha1.ClusterRemoving, metav1.ConditionTrue, string(c.Removal),
 			"the cluster goes once its agent has confirmed the delete of each bundle; if it never will, forget the cluster", c.RemovingSince))
 	}
-	return &v1alpha1.Cluster{TypeMeta: metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: clusterKind.Kind}, ObjectMeta: m, Status: status}, err
+	shown := &v1alpha1.Cluster{ObjectMeta: m, Spec: v1alpha1.ClusterSpec{Values: values}, Status: status}
+	shown.SetGroupVersionKind(clusterKind)
+	return shown, cmp.Or(err, valuesErr)
 }
 
 func (s Summary) counts() v1alpha1.BundleCounts {

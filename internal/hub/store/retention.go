@@ -11,7 +11,7 @@ import (
 )
 
 // compactable has the types of which a later event leaves nothing of the one before it in a fold.
-var compactable = []string{BundleReported, BundleSent, ClusterConnected, ClusterDisconnected}
+var compactable = []string{BundleReported, BundleSent, ClusterConnected, ClusterDisconnected, SetProgressed}
 
 func (v view) compaction() (c compaction, _ error) {
 	_, err := v.lastOfHub(HubCompacted, &c)

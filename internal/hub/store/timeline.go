@@ -21,7 +21,11 @@ const (
 )
 
 // Scope is a bundle with its cluster's own events, a whole cluster, or, if empty, everything.
-type Scope struct{ Cluster, Bundle string }
+type Scope struct {
+	Cluster, Bundle string
+	// Set stands alone, and is no scope for a timeline.
+	Set string
+}
 
 func (s Scope) covers(stream string) bool {
 	own := bundleStream + bundleKey(s.Cluster, s.Bundle)
@@ -268,7 +272,7 @@ func (v view) baseline(stream string, seq int64, visit func(Step) error) error {
 		} else if len(events) == 0 || (types[0] == BundleReported && b.ReportedAt.IsZero()) {
 			continue
 		}
-		if err := visit(Step{Event: events[len(events)-1], Scope: Scope{b.Cluster, b.Name}, Before: &Bundle{}, After: b, view: v}); err != nil {
+		if err := visit(Step{Event: events[len(events)-1], Scope: Scope{Cluster: b.Cluster, Bundle: b.Name}, Before: &Bundle{}, After: b, view: v}); err != nil {
 			return err
 		}
 	}

@@ -100,17 +100,26 @@ func (a *auditor) checkEvent(e eventlog.Event) {
 		a.last = e.Seq - 1
 	}
 	a.count(e.Seq)
-	if !slices.Contains(objectTypes, e.Type) && !slices.Contains(hubTypes, e.Type) {
+	if !slices.Contains(objectTypes, e.Type) && !slices.Contains(hubTypes, e.Type) && !slices.Contains(setTypes, e.Type) {
 		note(&a.Damage, "%s", unknownEvent(e))
 	}
-	if !slices.Contains(editTypes, e.Type) && e.Type != ClusterCreated && e.Type != ClusterUpdated {
-		return
+	if slices.Contains(editTypes, e.Type) || slices.Contains(setEditTypes, e.Type) || e.Type == ClusterCreated || e.Type == ClusterUpdated {
+		a.checkBlobs(e)
 	}
-	var edit bundleEdit
+}
+
+func (a *auditor) checkBlobs(e eventlog.Event) {
+	var edit struct {
+		bundleEdit
+		Values string `json:"values"`
+		Course Course `json:"course"`
+	}
 	if err := decode(e, &edit); err != nil {
 		note(&a.Damage, "%s", err)
 	}
-	for _, hash := range append(edit.Revision.Manifests, edit.Metadata.LastApplied) {
+	template, _ := jsonBlob[storedTemplate](a.view, edit.Course.Target.Template) // Its fault is noted below.
+	others := []string{edit.Metadata.LastApplied, edit.Revision.Values, edit.Values, edit.Course.Target.Template}
+	for _, hash := range slices.Concat(edit.Revision.Manifests, template.Manifests, others) {
 		if hash == "" || a.blobs[hash] {
 			continue
 		}
@@ -131,7 +140,7 @@ func (a *auditor) checkProjections() error {
 		return err
 	}
 	a.Clusters = len(clusters)
-	for _, name := range clusters {
+	for _, name := range append(clusters, everySet) {
 		wrong, err := a.mismatches(name)
 		if err != nil && a.Damage.Count == 0 {
 			return err

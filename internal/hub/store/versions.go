@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -109,7 +110,7 @@ func (s *Store) Rollback(ctx context.Context, r Request, cluster, name string, t
 		if err != nil {
 			return result, err
 		}
-		if err := b.checkFrom(r); err != nil {
+		if err := cmp.Or(b.checkFrom(r), tx.checkFree(b)); err != nil {
 			return result, err
 		}
 		target, err := tx.rollbackTarget(b, to)
@@ -151,6 +152,6 @@ func (t *Tx) rollBack(b *Bundle, target Revision) error {
 	if !b.Exists {
 		edit.UID, edit.ID, eventType = uuid.NewUUID(), bundle.ResourceID(t.source, b.Cluster, b.Name), BundleCreated
 	}
-	target.Labels = b.Metadata.Labels
+	target.Labels, target.Origin = b.Metadata.Labels, Origin{}
 	return t.revise(b, eventType, edit, target)
 }
