@@ -20,6 +20,7 @@ import (
 	"github.com/spokewire/spokewire/internal/hub/exchange"
 	"github.com/spokewire/spokewire/internal/hub/expiry"
 	"github.com/spokewire/spokewire/internal/hub/presence"
+	"github.com/spokewire/spokewire/internal/hub/rollout"
 	"github.com/spokewire/spokewire/internal/hub/web"
 	"github.com/spokewire/spokewire/internal/process"
 	"github.com/spokewire/spokewire/pkg/transport"
@@ -94,6 +95,7 @@ func (h *hub) run(ctx context.Context, listener net.Listener, address string) er
 	g.Go(func() error { return h.link.runBroker(ctx) })
 	g.Go(func() error { return x.Run(ctx) })
 	g.Go(func() error { return expiry.Run(ctx, h.data.store, h.Logger) })
+	g.Go(func() error { return rollout.Run(ctx, h.data.store, h.Logger) })
 	g.Go(func() error { return h.compactLog(ctx) })
 	g.Go(func() error {
 		// An external broker may be down for long, and the API must work without it.

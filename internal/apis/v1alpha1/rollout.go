@@ -44,7 +44,7 @@ type Progress struct {
 	Message  string        `json:"message,omitempty"`
 	Clusters MemberCounts  `json:"clusters"`
 	Stages   []StageStatus `json:"stages,omitempty"`
-	// Problems has the first few clusters that are failed, blocked or diverged.
+	// Problems has the first few clusters that are failed or blocked.
 	Problems []Member `json:"problems,omitempty"`
 }
 

@@ -71,10 +71,11 @@ type call struct {
 func NewHandler(config Config) http.Handler {
 	s := &server{config, make(chan struct{}, 1), keymutex.NewHashed(editLocks)}
 	mux := http.NewServeMux()
-	resources := []resource{s.bundles(), s.clusters(), s.namespaces()}
+	resources := []resource{s.bundles(), s.clusters(), s.sets(), s.namespaces()}
 	for _, r := range resources {
 		s.routeResource(mux, r)
 	}
+	s.routeSets(mux)
 	s.routeDiscovery(mux, resources)
 	s.routeOpenAPI(mux, resources)
 	own := "/apis/" + v1alpha1.GroupVersion.String()

@@ -12,11 +12,7 @@ import (
 	"github.com/spokewire/spokewire/internal/manifest"
 )
 
-var (
-	manifestsPath = []string{"spec", "workload", "manifests"}
-	// configsPath is a list with defaults inside. It is compared whole, so it needs them before the merge.
-	configsPath = []string{"spec", "manifestConfigs"}
-)
+func (r resource) manifestsPath() []string { return r.inWork("workload", "manifests") }
 
 func serverSideApply(c call, r resource, w write, body []byte) (change, error) {
 	if c.URL.Query().Get("fieldManager") == "" {
@@ -77,6 +73,7 @@ func (c call) decodeIntent(r resource, body []byte) (given object, intent *unstr
 	if err != nil {
 		return nil, nil, unreadable(err)
 	}
+	configsPath := r.inWork("manifestConfigs") // A list is compared whole, so it needs its defaults before the merge.
 	if configs, found, _ := unstructured.NestedFieldNoCopy(defaulted.Object, configsPath...); found {
 		err = unstructured.SetNestedField(intent.Object, configs, configsPath...)
 	}
@@ -86,8 +83,8 @@ func (c call) decodeIntent(r resource, body []byte) (given object, intent *unstr
 // applied gives the result of a merge its type. The manifests are one list from one side, and are
 // taken from there, since the merge rounds a number that does not fit 64 bits.
 func (r resource) applied(merged *unstructured.Unstructured, given, live object) (object, error) {
-	left, _, _ := unstructured.NestedFieldNoCopy(merged.Object, manifestsPath...)
-	unstructured.RemoveNestedField(merged.Object, manifestsPath...)
+	left, _, _ := unstructured.NestedFieldNoCopy(merged.Object, r.manifestsPath()...)
+	unstructured.RemoveNestedField(merged.Object, r.manifestsPath()...)
 	data, err := merged.MarshalJSON()
 	if err != nil {
 		return nil, err

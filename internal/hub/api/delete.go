@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,9 +19,9 @@ func (s *server) delete(c call, r resource) error {
 	if err := c.decode(&options); err != nil {
 		return err
 	}
-	if r.namespaced && !cascades(options, c.URL.Query()) {
+	if r.workPath != nil && !cascades(options, c.URL.Query()) {
 		return apierrors.NewBadRequest("a delete takes no propagation policy but Foreground or Background; " +
-			"to keep a bundle's objects, set its spec.deleteOption.propagationPolicy to Orphan and then delete it")
+			"to keep a bundle's objects, set its " + strings.Join(r.inWork("deleteOption", "propagationPolicy"), ".") + " to Orphan and then delete it")
 	}
 	request, err := c.storeRequest(options.DryRun)
 	if err != nil {

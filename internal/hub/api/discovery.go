@@ -11,7 +11,7 @@ import (
 	"github.com/spokewire/spokewire/internal/process"
 )
 
-// routeDiscovery serves the documents by which clients find the resources. Each resource has a group of its own.
+// routeDiscovery serves the documents by which clients find the resources.
 func (s *server) routeDiscovery(mux *http.ServeMux, resources []resource) {
 	serve := func(path string, document any) {
 		handler := s.handle(func(c call) error { return c.reply(http.StatusOK, document) })
@@ -21,9 +21,13 @@ func (s *server) routeDiscovery(mux *http.ServeMux, resources []resource) {
 	kind := func(kind string) metav1.TypeMeta { return metav1.TypeMeta{APIVersion: "v1", Kind: kind} }
 
 	groups := metav1.APIGroupList{TypeMeta: kind("APIGroupList")}
-	for _, r := range resources {
-		gv := r.gvk.GroupVersion()
-		serve(root(gv), metav1.APIResourceList{TypeMeta: kind("APIResourceList"), GroupVersion: gv.String(), APIResources: []metav1.APIResource{r.discovery()}})
+	for _, members := range byGroup(resources) {
+		gv := members[0].gvk.GroupVersion()
+		list := metav1.APIResourceList{TypeMeta: kind("APIResourceList"), GroupVersion: gv.String()}
+		for _, r := range members {
+			list.APIResources = append(list.APIResources, r.discovery())
+		}
+		serve(root(gv), list)
 		if gv.Group == "" {
 			serve("/api", metav1.APIVersions{TypeMeta: kind("APIVersions"), Versions: []string{gv.Version}})
 			continue
@@ -38,6 +42,17 @@ func (s *server) routeDiscovery(mux *http.ServeMux, resources []resource) {
 	serve("/version", version.Info{
 		GitVersion: process.Version(), GoVersion: runtime.Version(), Compiler: runtime.Compiler, Platform: runtime.GOOS + "/" + runtime.GOARCH,
 	})
+}
+
+// byGroup takes resources of which those of one group are adjacent.
+func byGroup(resources []resource) (groups [][]resource) {
+	for i, r := range resources {
+		if i == 0 || r.gvk.Group != resources[i-1].gvk.Group {
+			groups = append(groups, nil)
+		}
+		groups[len(groups)-1] = append(groups[len(groups)-1], r)
+	}
+	return groups
 }
 
 func (r resource) discovery() metav1.APIResource {

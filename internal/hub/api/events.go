@@ -36,16 +36,17 @@ func (s *server) events(c call) error {
 	about.Kind, _ = selector.RequiresExactMatch("involvedObject.kind")
 	about.Name, _ = selector.RequiresExactMatch("involvedObject.name")
 
-	var q history.Query
+	var h v1alpha1.History
 	switch {
 	case about.Name == "" || c.flag("watch"):
 		return apierrors.NewBadRequest(`the hub lists the events of one object, as "kubectl describe" asks; "hub history" has more, and can follow them`)
 	case about.Kind == v1alpha1.BundleKind.Kind && about.Namespace != "":
-		q = history.Query{Scope: store.Scope{Cluster: about.Namespace, Bundle: about.Name}, Limit: eventsShown}
+		h, err = history.Read(c.Context(), s.Store, history.Query{Scope: store.Scope{Cluster: about.Namespace, Bundle: about.Name}, Limit: eventsShown})
+	case about.Kind == v1alpha1.SetKind.Kind:
+		h, err = history.OfSet(c.Context(), s.Store, about.Name, eventsShown)
 	default:
-		q = history.Query{Scope: store.Scope{Cluster: about.Name}, Types: clusterEntries, Limit: eventsShown}
+		h, err = history.Read(c.Context(), s.Store, history.Query{Scope: store.Scope{Cluster: about.Name}, Types: clusterEntries, Limit: eventsShown})
 	}
-	h, err := history.Read(c.Context(), s.Store, q)
 	if err != nil && !apierrors.IsNotFound(err) {
 		return err
 	}
@@ -63,7 +64,9 @@ func eventOf(entry v1alpha1.Entry, about corev1.ObjectReference, index int) core
 		InvolvedObject: about, Source: corev1.EventSource{Component: printable.Line(entry.Actor)}, FirstTimestamp: at, LastTimestamp: at, Count: 1,
 		Type: corev1.EventTypeNormal, Reason: strings.ToUpper(string(entry.Type[:1])) + string(entry.Type[1:]), Message: printable.Line(entry.Message),
 	}
-	if entry.Version != 0 {
+	if about.Kind == v1alpha1.SetKind.Kind {
+		e.Message = fmt.Sprintf("revision %d: %s", entry.Version, e.Message)
+	} else if entry.Version != 0 {
 		e.Message = fmt.Sprintf("version %d: %s", entry.Version, e.Message)
 	}
 	if slices.Contains(warningEntries, entry.Type) {

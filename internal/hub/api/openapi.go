@@ -10,13 +10,17 @@ import (
 // routeOpenAPI describes the resources that can be written. kubectl reads that before every write, and for "explain".
 func (s *server) routeOpenAPI(mux *http.ServeMux, resources []resource) {
 	index := openapi.Index{Paths: map[string]openapi.Location{}}
-	for _, r := range resources {
-		if r.commands == nil {
+	for _, members := range byGroup(resources) {
+		if members[0].commands == nil {
 			continue
 		}
-		described := openapi.Resource{Kind: r.gvk}
-		described.Everywhere, described.Collection, described.Item = r.paths()
-		path := root(r.gvk.GroupVersion())
+		described := make([]openapi.Resource, len(members))
+		for i, r := range members {
+			d := &described[i]
+			d.Kind = r.gvk
+			d.Everywhere, d.Collection, d.Item = r.paths()
+		}
+		path := root(members[0].gvk.GroupVersion())
 		index.Paths[strings.TrimPrefix(path, "/")] = openapi.Location{ServerRelativeURL: "/openapi/v3" + path}
 		mux.Handle("GET /openapi/v3"+path, s.handle(func(c call) error {
 			document, err := openapi.V3(described)

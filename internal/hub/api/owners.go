@@ -15,6 +15,7 @@ import (
 	workv1 "open-cluster-management.io/api/work/v1"
 	kjson "sigs.k8s.io/json"
 
+	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
 	"github.com/spokewire/spokewire/internal/hub/api/openapi"
 	"github.com/spokewire/spokewire/pkg/bundle"
 )
@@ -69,16 +70,19 @@ func sameManifest(a, b workv1.Manifest) bool {
 }
 
 // asStored returns what the hub keeps of an object, with its defaults, so that only a real difference has an owner.
-// A bundle gets the given manifests in place of its own.
+// A bundle or a set gets the given manifests in place of its own.
 func (r resource) asStored(o object, manifests []workv1.Manifest) (*unstructured.Unstructured, error) {
-	if work, isBundle := o.(*workv1.ManifestWork); isBundle {
-		spec := work.Spec
-		spec.Workload.Manifests = nil
-		defaulted := &workv1.ManifestWork{ObjectMeta: work.ObjectMeta, Spec: *spec.DeepCopy()}
-		bundle.Default(&defaulted.Spec)
-		defaulted.Spec.Workload.Manifests = manifests
-		o = defaulted
+	switch given := o.(type) {
+	case *workv1.ManifestWork:
+		o = &workv1.ManifestWork{ObjectMeta: given.ObjectMeta, Spec: given.Spec}
+	case *v1alpha1.BundleSet:
+		o = &v1alpha1.BundleSet{ObjectMeta: given.ObjectMeta, Spec: given.Spec}
 	}
+	work := workOf(o)
+	work.Workload.Manifests = nil
+	*work = *work.DeepCopy()
+	bundle.Default(work)
+	work.Workload.Manifests = manifests
 	data, err := json.Marshal(o)
 	if err != nil {
 		return nil, err

@@ -13,7 +13,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	workv1 "open-cluster-management.io/api/work/v1"
 	kjson "sigs.k8s.io/json"
 )
 
@@ -55,14 +54,6 @@ func (s *server) patch(c call, r resource) error {
 	return s.edit(c, r, w, change)
 }
 
-// manifestsOf returns a list of its own for a kind that has none.
-func manifestsOf(o object) *[]workv1.Manifest {
-	if work, isBundle := o.(*workv1.ManifestWork); isBundle {
-		return &work.Spec.Workload.Manifests
-	}
-	return new([]workv1.Manifest)
-}
-
 // mergePatch takes a list of manifests whole, as RFC 7386 says. The library would drop the nulls in them, which have a meaning.
 func mergePatch(c call, r resource, w write, patch []byte) (change, error) {
 	given := r.empty()
@@ -71,7 +62,7 @@ func mergePatch(c call, r resource, w write, patch []byte) (change, error) {
 	}
 	manifests := *manifestsOf(given)
 	if len(manifests) > 0 {
-		remove, err := jsonpatch.DecodePatch([]byte(`[{"op": "remove", "path": "/spec/workload/manifests"}]`))
+		remove, err := jsonpatch.DecodePatch(fmt.Appendf(nil, `[{"op": "remove", "path": "/%s"}]`, strings.Join(r.manifestsPath(), "/")))
 		if err == nil {
 			patch, err = remove.Apply(patch)
 		}

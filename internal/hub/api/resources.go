@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -31,6 +32,8 @@ type resource struct {
 	namespaced bool
 	kind       store.Kind
 	table      table
+	// workPath leads to the spec of a ManifestWork within an object. It is nil for a kind without one.
+	workPath []string
 
 	empty func() object
 	get   func(ctx context.Context, namespace, name string) (object, error)
@@ -46,11 +49,26 @@ type commands struct {
 	warnings       func(object) []string
 }
 
-type writeFunc func(context.Context, store.Request, object) (object, error)
+type writeFunc func(call, store.Request, object) (object, error)
 
 func writing[T object](command func(context.Context, store.Request, T) (T, error)) writeFunc {
-	return func(ctx context.Context, r store.Request, o object) (object, error) { return command(ctx, r, o.(T)) }
+	return func(c call, r store.Request, o object) (object, error) { return command(c.Context(), r, o.(T)) }
 }
+
+func (r resource) inWork(path ...string) []string { return slices.Concat(r.workPath, path) }
+
+// workOf returns a spec of its own for a kind that has none, and for nil.
+func workOf(o object) *workv1.ManifestWorkSpec {
+	switch o := o.(type) {
+	case *workv1.ManifestWork:
+		return &o.Spec
+	case *v1alpha1.BundleSet:
+		return &o.Spec.Template.Spec
+	}
+	return &workv1.ManifestWorkSpec{}
+}
+
+func manifestsOf(o object) *[]workv1.Manifest { return &workOf(o).Workload.Manifests }
 
 func (r resource) groupResource() schema.GroupResource {
 	return schema.GroupResource{Group: r.gvk.Group, Resource: r.plural}
@@ -60,7 +78,8 @@ func (s *server) bundles() resource {
 	return resource{
 		gvk:    v1alpha1.BundleKind,
 		plural: "manifestworks", shortNames: []string{"mw", "bundle", "bundles"}, namespaced: true, kind: store.Bundles, table: bundleTable,
-		empty: func() object { return &workv1.ManifestWork{} },
+		workPath: []string{"spec"},
+		empty:    func() object { return &workv1.ManifestWork{} },
 		get: func(ctx context.Context, cluster, name string) (object, error) {
 			return s.Store.GetBundle(ctx, cluster, name)
 		},

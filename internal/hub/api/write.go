@@ -8,7 +8,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/rand"
-	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
 	"github.com/spokewire/spokewire/internal/hub/store"
@@ -57,7 +56,7 @@ func (s *server) create(c call, r resource) error {
 		want.SetName(want.GetGenerateName() + rand.String(5))
 	}
 	want.SetManagedFields(r.ownersAfter(nil, want, w.manager))
-	stored, err := r.create(c.Context(), w.Request, want)
+	stored, err := r.create(c, w.Request, want)
 	if err != nil {
 		return err
 	}
@@ -112,7 +111,7 @@ func (s *server) attempt(c call, r resource, w write, change change) (o outcome,
 	if o.want, err = change(o.live); err != nil {
 		return o, err
 	}
-	if o.stored, err = command(c.Context(), w.Request, o.want); apierrors.IsAlreadyExists(err) {
+	if o.stored, err = command(c, w.Request, o.want); apierrors.IsAlreadyExists(err) {
 		err = store.ErrOutdated
 	}
 	return o, err
@@ -123,8 +122,8 @@ func (s *server) answer(c call, r resource, w write, o outcome) error {
 	if o.live != nil {
 		code, version = http.StatusOK, o.live.GetResourceVersion()
 	}
-	if before, isBundle := o.live.(*workv1.ManifestWork); isBundle && before.Generation != o.stored.GetGeneration() && w.manager != v1alpha1.CLIManager {
-		warnings = append(warnings, s.pruneWarnings(c.Context(), before, o.stored.(*workv1.ManifestWork))...)
+	if o.live != nil && o.live.GetGeneration() != o.stored.GetGeneration() && w.manager != v1alpha1.CLIManager {
+		warnings = append(warnings, s.pruneWarnings(c.Context(), asBundle(o.live), asBundle(o.stored))...)
 	}
 	for _, warning := range warnings {
 		c.warn(warning)
@@ -178,6 +177,8 @@ func (s *server) logChange(c call, r resource, request store.Request, o object) 
 	log := s.Logger.With("method", c.Method, "actor", c.actor)
 	if r.namespaced {
 		log.Info("bundle written", "cluster", o.GetNamespace(), "bundle", o.GetName(), "version", o.GetGeneration())
+	} else if set, isSet := o.(*v1alpha1.BundleSet); isSet {
+		log.Info("set written", "set", set.Name, "revision", set.Status.Revision, "phase", set.Status.Phase)
 	} else {
 		log.Info("cluster written", "cluster", o.GetName())
 	}

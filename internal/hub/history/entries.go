@@ -81,6 +81,9 @@ func (n narrator) ofEdit(step store.Step) (remark, error) {
 	case step.Before.Diverged != nil:
 		lead = "overrules the cluster's version: "
 	}
+	if origin := step.After.Current.Origin; origin.Revision != 0 {
+		lead = fmt.Sprintf("revision %d of its set: %s", origin.Revision, lead)
+	}
 	if !n.wants(r.kind) {
 		return remark{}, nil
 	}
@@ -97,6 +100,9 @@ func (n narrator) summarize(step store.Step) (string, error) {
 	}
 	reordered := !slices.Equal(old.Manifests, now.Manifests)
 	shared := sets.New(old.Manifests...).Intersection(sets.New(now.Manifests...))
+	if old.Values != now.Values { // The same manifest may be filled in otherwise.
+		shared = nil
+	}
 	old.Manifests, now.Manifests = slices.DeleteFunc(slices.Clone(old.Manifests), shared.Has), slices.DeleteFunc(slices.Clone(now.Manifests), shared.Has)
 	if differing := max(len(old.Manifests), len(now.Manifests)); n.Brief && differing > manyManifests {
 		return fmt.Sprintf("at least %d manifests differ", differing), nil
@@ -173,7 +179,7 @@ func ofCluster(step store.Step) (r remark, err error) {
 		r.message = "cluster added"
 	case store.ClusterUpdated:
 		var edit editFacts
-		if err, r.message = step.Decode(&edit), "the cluster's labels or annotations changed"; edit.OwnersOnly {
+		if err, r.message = step.Decode(&edit), "the cluster's labels, annotations or values changed"; edit.OwnersOnly {
 			r.message = ownersChanged
 		}
 	case store.ClusterRemoving:

@@ -52,14 +52,22 @@ func V2(protobuf bool) (contentType string, document []byte, err error) {
 	return "application/com.github.proto-openapi.spec.v2.v1.0+protobuf", document, err
 }
 
-// V3 returns the document of a resource's group and version.
-func V3(r Resource) (*spec3.OpenAPI, error) {
+// V3 returns the document of the resources of one group and version.
+func V3(resources []Resource) (*spec3.OpenAPI, error) {
 	kinds, err := schemas()
 	if err != nil {
 		return nil, err
 	}
-	name := schemaName(r.Kind)
-	object := spec.RefSchema("#/components/schemas/" + name)
+	paths, described := map[string]*spec3.Path{}, map[string]*spec.Schema{}
+	for _, r := range resources {
+		described[schemaName(r.Kind)] = kinds[schemaName(r.Kind)]
+		r.addPaths(paths)
+	}
+	return &spec3.OpenAPI{Version: "3.0.0", Info: info(), Paths: &spec3.Paths{Paths: paths}, Components: &spec3.Components{Schemas: described}}, nil
+}
+
+func (r Resource) addPaths(paths map[string]*spec3.Path) {
+	object := spec.RefSchema("#/components/schemas/" + schemaName(r.Kind))
 	collection := new(spec.Schema).Typed("object", "").SetProperty("items", *spec.ArrayProperty(object))
 	operation := func(action string, code int, answer *spec.Schema, body map[string]*spec3.MediaType, query ...string) *spec3.Operation {
 		o := &spec3.Operation{OperationProps: spec3.OperationProps{
@@ -93,7 +101,6 @@ func V3(r Resource) (*spec3.OpenAPI, error) {
 	}
 	delete(routes, "")
 
-	paths := map[string]*spec3.Path{}
 	for path, route := range routes {
 		for _, variable := range []string{"namespace", "name"} {
 			if strings.Contains(path, "{"+variable+"}") {
@@ -102,10 +109,6 @@ func V3(r Resource) (*spec3.OpenAPI, error) {
 		}
 		paths[path] = &spec3.Path{PathProps: route}
 	}
-	return &spec3.OpenAPI{
-		Version: "3.0.0", Info: info(), Paths: &spec3.Paths{Paths: paths},
-		Components: &spec3.Components{Schemas: map[string]*spec.Schema{name: kinds[name]}},
-	}, nil
 }
 
 // schemaName follows Kubernetes, as in io.spokewire.v1alpha1.Cluster.

@@ -11,7 +11,7 @@ shared:
   type: object
   description: Kubernetes' standard metadata.
   properties:
-    name: {type: string, description: "Unique among clusters, or among the bundles of a cluster."}
+    name: {type: string, description: "Unique among clusters, among sets, or among the bundles of a cluster."}
     generateName: {type: string, description: A prefix from which a create makes up a name.}
     namespace: {type: string, description: The cluster that a bundle is for.}
     labels:
@@ -54,6 +54,41 @@ shared:
   resource: {type: string, description: "The plural of its kind, in lower case, such as deployments."}
   namespace: {type: string, description: Its namespace. Empty means default or none.}
   name: {type: string, description: Its name.}
+- &values
+  type: object
+  additionalProperties: {x-kubernetes-preserve-unknown-fields: true}
+- &amount {x-kubernetes-int-or-string: true}
+- &selector
+  type: object
+  x-kubernetes-map-type: atomic
+  properties:
+    matchLabels: {type: object, additionalProperties: {type: string}, description: Labels that a cluster must have.}
+    matchExpressions:
+      type: array
+      description: Further requirements, all of which must hold.
+      items:
+        type: object
+        required: [key, operator]
+        properties:
+          key: {type: string, description: The label.}
+          operator: {type: string, enum: [In, NotIn, Exists, DoesNotExist], description: What must be true of it.}
+          values: {<<: *strings, description: The values of In and NotIn.}
+- &gates
+  maxConcurrency: {<<: *amount, description: "How many clusters of a stage may be updating at once, or a percentage of those that are connected. Default: all."}
+  maxFailures: {<<: *amount, description: "How many may fail before the rollout halts, or a percentage of those that are connected. Default: 0."}
+  soak: {type: string, description: "How long a stage must stay healthy before the next begins, such as 30m. Default: 0s."}
+  progressDeadline: {type: string, description: "How long a connected cluster may take to become healthy. Default: 10m."}
+- &counts
+  type: object
+  description: The clusters, each under one state.
+  properties:
+    total: {type: integer, description: All of them.}
+    pending: {type: integer, description: Those that wait for their turn.}
+    updating: {type: integer, description: "Those that have been given the revision, and are not healthy yet."}
+    healthy: {type: integer, description: Those that are healthy at the revision.}
+    failed: {type: integer, description: "Those on which it has failed, or is overdue."}
+    offline: {type: integer, description: Those that are not connected.}
+    blocked: {type: integer, description: "Those that lack a value, have another bundle of the name, or have diverged."}
 
 kinds:
   io.spokewire.v1alpha1.Cluster:
@@ -66,7 +101,11 @@ kinds:
       apiVersion: *apiVersion
       kind: *kind
       metadata: *metadata
-      spec: {type: object, description: It has no fields.}
+      spec:
+        type: object
+        description: What you say of the cluster.
+        properties:
+          values: {<<: *values, description: "Texts, whole numbers and booleans, for ${spokewire:values.KEY} in a BundleSet."}
       status:
         type: object
         description: What the hub knows of the cluster. A client cannot write it.
@@ -95,7 +134,7 @@ kinds:
       apiVersion: *apiVersion
       kind: *kind
       metadata: *metadata
-      spec:
+      spec: &work
         type: object
         description: What the cluster is to run. Each change of it is a new version.
         required: [workload]
@@ -280,3 +319,84 @@ kinds:
                                   string: {type: string, description: A text.}
                                   boolean: {type: boolean, description: True or false.}
                                   jsonRaw: {type: string, description: "Anything else, as JSON."}
+
+  io.spokewire.v1alpha1.BundleSet:
+    x-kubernetes-group-version-kind: [{group: spokewire.io, version: v1alpha1, kind: BundleSet}]
+    type: object
+    description: A BundleSet keeps a bundle of its own name on each cluster that it selects, and rolls out each change of it.
+    required: [spec]
+    properties:
+      apiVersion: *apiVersion
+      kind: *kind
+      metadata: *metadata
+      spec:
+        type: object
+        description: What goes where, and how fast.
+        required: [clusterSelector, template]
+        properties:
+          clusterSelector: {<<: *selector, description: "The clusters that get the bundle, by their labels. {} selects all."}
+          maxRemoval: {<<: *amount, description: "From how many of its clusters an edit may take the set without a confirmation. Default: 25%."}
+          template:
+            type: object
+            description: What the bundles are made from. Each change of it is a new revision.
+            required: [spec]
+            properties:
+              metadata:
+                type: object
+                description: That of each bundle.
+                properties:
+                  labels: {type: object, additionalProperties: {type: string}, description: The labels of each bundle.}
+              defaults: {<<: *values, description: Values for the clusters that lack them.}
+              spec:
+                <<: *work
+                description: >-
+                  The spec of each ManifestWork. A text in a manifest may hold ${spokewire:name}, ${spokewire:labels.KEY}
+                  and ${spokewire:values.KEY}, with the filter |int, |bool, |base64 or |json before the brace.
+          rollout:
+            type: object
+            description: How a revision spreads. Without this it goes to every cluster at once, and no failure halts it.
+            properties:
+              <<: *gates
+              autoUndo: {type: boolean, description: "At a halt, go back to the stable revision."}
+              stages:
+                type: array
+                description: In order. A cluster is in the first that selects it, and otherwise in a last one named rest.
+                items:
+                  type: object
+                  required: [name]
+                  properties:
+                    <<: *gates
+                    name: {type: string, description: The name of the stage.}
+                    selector: {<<: *selector, description: Its clusters. The last stage needs none.}
+      status:
+        type: object
+        description: How the rollout stands. A client cannot write it.
+        properties:
+          revision: {type: integer, format: int32, description: The revision of the template.}
+          stableRevision: {type: integer, format: int32, description: The last that was rolled out whole.}
+          undoneRevision: {type: integer, format: int32, description: "The one that the revision has undone, if it is an undo."}
+          phase: {type: string, enum: [Progressing, Paused, Halted, Complete, Deleting], description: Where the rollout stands.}
+          conditions: {<<: *conditions, description: "Complete, Halted and Healthy."}
+          observedGeneration: {type: integer, format: int64, description: "The generation that message, clusters, stages and problems are about."}
+          message: {type: string, description: "What the rollout waits for, or why it has halted."}
+          clusters: *counts
+          stages:
+            type: array
+            description: Each stage, in order.
+            items:
+              type: object
+              properties:
+                name: {type: string, description: The name of the stage.}
+                state: {type: string, enum: [Waiting, Rolling, Soaking, Passed, Halted], description: Where it stands.}
+                clusters: *counts
+          problems:
+            type: array
+            description: The first few clusters that are failed or blocked.
+            items:
+              type: object
+              properties:
+                cluster: {type: string, description: Its name.}
+                stage: {type: string, description: Its stage.}
+                state: {type: string, description: Failed or Blocked.}
+                revision: {type: integer, format: int32, description: The revision of its bundle.}
+                message: {type: string, description: The cause.}

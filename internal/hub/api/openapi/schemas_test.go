@@ -1,6 +1,7 @@
 package openapi
 
 import (
+	"encoding/json"
 	"maps"
 	"reflect"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/kube-openapi/pkg/validation/spec"
 	workv1 "open-cluster-management.io/api/work/v1"
 
@@ -23,6 +25,7 @@ func TestTheSchemasDescribeEveryFieldOfTheGoTypes(t *testing.T) {
 	goTypes := map[string]reflect.Type{
 		schemaName(v1alpha1.BundleKind):                       reflect.TypeFor[workv1.ManifestWork](),
 		schemaName(v1alpha1.GroupVersion.WithKind("Cluster")): reflect.TypeFor[v1alpha1.Cluster](),
+		schemaName(v1alpha1.SetKind):                          reflect.TypeFor[v1alpha1.BundleSet](),
 	}
 	require.ElementsMatch(t, slices.Collect(maps.Keys(goTypes)), slices.Collect(maps.Keys(kinds)))
 	for name, goType := range goTypes {
@@ -40,8 +43,13 @@ func compare(t *testing.T, path string, goType reflect.Type, schema spec.Schema)
 	if goType.Kind() == reflect.Pointer {
 		goType = goType.Elem()
 	}
-	if goType == reflect.TypeFor[metav1.Time]() {
+	switch goType {
+	case reflect.TypeFor[metav1.Time](), reflect.TypeFor[metav1.Duration]():
 		goType = reflect.TypeFor[string]()
+	case reflect.TypeFor[intstr.IntOrString](), reflect.TypeFor[json.RawMessage]():
+		assert.Empty(t, schema.Type, path)
+		assert.Len(t, schema.Extensions, 1, path)
+		return
 	}
 	require.Equal(t, spec.StringOrArray{schemaTypes[goType.Kind()]}, schema.Type, path)
 	switch isOpen, _ := schema.Extensions.GetBool("x-kubernetes-preserve-unknown-fields"); {
