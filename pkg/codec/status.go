@@ -1,7 +1,6 @@
 package codec
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
@@ -79,16 +78,6 @@ func StatusHash(status workv1.ManifestWorkStatus) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	decoder := json.NewDecoder(bytes.NewReader(inFieldOrder))
-	decoder.UseNumber()
-	var tree any
-	if err := decoder.Decode(&tree); err != nil {
-		return "", err
-	}
-	sorted, err := json.Marshal(tree)
-	if err != nil {
-		return "", err
-	}
-	sum := sha256.Sum256(sorted)
+	sum := sha256.Sum256(sortKeys(inFieldOrder))
 	return hex.EncodeToString(sum[:]), nil
 }
