@@ -70,8 +70,8 @@ func FuzzSession(f *testing.F) {
 		client := &scripted{says: strings.NewReader(data)}
 		b.serve(t.Context(), client, nil)
 		assert.Empty(t, b.router.sessions)
-		assert.Empty(t, b.router.exact)
-		assert.Empty(t, b.router.wildcard)
+		assert.Empty(t, b.router.subscribers)
+		assert.Empty(t, b.router.shapes)
 		for client.heard.Len() > 0 {
 			_, err := packets.ReadPacket(&client.heard)
 			require.NoError(t, err, "the broker's answers are packets")

@@ -3,6 +3,7 @@ package broker
 import (
 	"cmp"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"math"
 	"time"
@@ -25,41 +26,42 @@ func (s *session) handshake(guest *guest) error {
 	if err := s.conn.SetDeadline(time.Now().Add(connectTimeout)); err != nil {
 		return err
 	}
+	var chains [][]*x509.Certificate
 	if !s.local {
-		if err := s.secure(guest); err != nil {
+		conn, err := s.secure(guest)
+		if err != nil {
 			return err
 		}
+		chains = conn.ConnectionState().VerifiedChains
 	}
-	connack, err := s.admit()
+	connack, err := s.admit(chains)
 	if r, refused := errors.AsType[refusal](err); refused {
 		connack = &packets.Connack{ReasonCode: r.code, Properties: &packets.Properties{ReasonString: r.reason}}
 	} else if err != nil {
 		return err
 	}
-	_, writeErr := connack.WriteTo(s.writer)
-	return cmp.Or(err, writeErr, s.writer.Flush())
+	return cmp.Or(err, s.write(connack))
 }
 
 // secure puts TLS on the connection, and WebSocket on that unless the client begins with CONNECT.
-func (s *session) secure(guest *guest) error {
+func (s *session) secure(guest *guest) (*tls.Conn, error) {
 	conn := tls.Server(guest, s.broker.config.TLS)
 	if err := guest.inTurns(conn.Handshake); err != nil {
-		return err
+		return nil, err
 	}
-	s.chains = conn.ConnectionState().VerifiedChains
 	s.speakOn(conn)
 	first, err := s.reader.Peek(1)
 	if err != nil || first[0] == packets.CONNECT<<4 {
-		return err
+		return conn, err
 	}
 	stream, err := wsconn.Server(s.ctx, conn, s.reader)
 	if err == nil {
 		s.speakOn(stream)
 	}
-	return err
+	return conn, err
 }
 
-func (s *session) admit() (*packets.Connack, error) {
+func (s *session) admit(chains [][]*x509.Certificate) (*packets.Connack, error) {
 	frame, err := readFrame(s.reader, maxConnectBytes)
 	if err != nil {
 		return nil, err
@@ -75,7 +77,7 @@ func (s *session) admit() (*packets.Connack, error) {
 	if connect.ProtocolName != "MQTT" || connect.ProtocolVersion != 5 {
 		return nil, refusal{packets.ConnackUnsupportedProtocolVersion, "only MQTT 5 is spoken here"}
 	}
-	if err := s.authenticate(); err != nil {
+	if err := s.authenticate(chains); err != nil {
 		return nil, err
 	}
 	if err := s.acceptWill(connect); err != nil {
@@ -102,7 +104,7 @@ func (s *session) admit() (*packets.Connack, error) {
 	if window == 0 {
 		return nil, refusal{packets.ConnackProtocolError, "Receive Maximum is 0"}
 	}
-	s.outbox = newOutbox(int(window))
+	s.outbox = newOutbox(int(window), s.writeOrEnd)
 
 	replaced, ok := s.broker.router.join(s)
 	if !ok {
@@ -119,15 +121,15 @@ func (s *session) admit() (*packets.Connack, error) {
 	return &packets.Connack{Properties: properties}, nil
 }
 
-func (s *session) authenticate() error {
+func (s *session) authenticate(chains [][]*x509.Certificate) error {
 	if s.local {
 		s.identity = Identity{Publish: []string{"#"}, Subscribe: []string{"#"}}
 		return nil
 	}
-	if len(s.chains) == 0 {
+	if len(chains) == 0 {
 		return refusal{packets.ConnackNotAuthorized, "a client certificate is required"}
 	}
-	identity, err := s.broker.config.Authenticate(s.ctx, s.chains[0][0])
+	identity, err := s.broker.config.Authenticate(s.ctx, chains[0][0])
 	if err != nil {
 		return refusal{packets.ConnackNotAuthorized, err.Error()}
 	}

@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"context"
 	"sync"
 
 	"github.com/eclipse/paho.golang/packets"
@@ -21,9 +20,18 @@ type message struct {
 
 // outbox holds what waits to be written to one client. Messages keep their order
 // and respect the client's Receive Maximum; answers pass them.
+//
+// A writer runs only while there is something to write, since most clients are idle.
 type outbox struct {
+	write   func([]packets.Packet)
+	writers sync.WaitGroup
+	// turn lines up those who push, so that room for one message wakes one of them and not a fleet.
+	turn chan struct{}
+
 	mu      sync.Mutex
-	changed *sync.Cond
+	changed sync.Cond
+
+	writing, closed bool
 
 	answers     []packets.Packet
 	messages    []message
@@ -34,40 +42,57 @@ type outbox struct {
 	lastID   uint16
 }
 
-func newOutbox(window int) *outbox {
-	o := &outbox{window: min(window, maxInFlight), inFlight: map[uint16]bool{}}
-	o.changed = sync.NewCond(&o.mu)
+func newOutbox(window int, write func([]packets.Packet)) *outbox {
+	o := &outbox{write: write, turn: make(chan struct{}, 1), window: min(window, maxInFlight), inFlight: map[uint16]bool{}}
+	o.changed.L = &o.mu
 	return o
 }
 
-// when waits until ready holds and then runs change, unless ctx ends first.
-func (o *outbox) when(ctx context.Context, ready func() bool, change func()) {
+// close drops what is left, frees whoever waits for room, and waits for the writer.
+func (o *outbox) close() {
+	o.mu.Lock()
+	o.closed = true
+	o.changed.Broadcast()
+	o.mu.Unlock()
+	o.writers.Wait()
+}
+
+// when waits until ready holds and then runs change, unless the outbox is closed first.
+func (o *outbox) when(ready func() bool, change func()) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if !ready() {
-		defer context.AfterFunc(ctx, func() {
-			o.mu.Lock()
-			defer o.mu.Unlock()
-			o.changed.Broadcast()
-		})()
-	}
-	for !ready() {
-		if ctx.Err() != nil {
-			return
-		}
+	for !o.closed && !ready() {
 		o.changed.Wait()
 	}
-	change()
-	o.changed.Broadcast()
+	if !o.closed {
+		change()
+		o.wakeWriter()
+	}
 }
 
-func (o *outbox) answer(ctx context.Context, p packets.Packet) {
-	o.when(ctx, func() bool { return len(o.answers) < maxQueuedAnswers }, func() { o.answers = append(o.answers, p) })
+func (o *outbox) wakeWriter() {
+	if o.writing || !o.hasWork() {
+		return
+	}
+	o.writing = true
+	o.writers.Go(func() {
+		for batch := o.take(); len(batch) > 0; batch = o.take() {
+			o.write(batch)
+		}
+	})
 }
 
-// push waits for room.
-func (o *outbox) push(ctx context.Context, m message) {
-	o.when(ctx, func() bool { return o.hasRoom(m) }, func() { o.add(m) })
+func (o *outbox) hasWork() bool { return !o.closed && (len(o.answers) > 0 || o.canSend()) }
+
+func (o *outbox) answer(p packets.Packet) {
+	o.when(func() bool { return len(o.answers) < maxQueuedAnswers }, func() { o.answers = append(o.answers, p) })
+}
+
+// push waits for room. Those who wait are served in order.
+func (o *outbox) push(m message) {
+	o.turn <- struct{}{}
+	defer func() { <-o.turn }()
+	o.when(func() bool { return o.hasRoom(m) }, func() { o.add(m) })
 }
 
 // tryPush reports whether there was room.
@@ -78,7 +103,7 @@ func (o *outbox) tryPush(m message) bool {
 		return false
 	}
 	o.add(m)
-	o.changed.Broadcast()
+	o.wakeWriter()
 	return true
 }
 
@@ -95,27 +120,31 @@ func (o *outbox) acknowledge(id uint16) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	delete(o.inFlight, id)
-	o.changed.Broadcast()
+	o.wakeWriter()
 }
 
-// take waits for something to write. It returns nothing if ctx ends first.
-func (o *outbox) take(ctx context.Context) (batch []packets.Packet) {
-	o.when(ctx, func() bool { return len(o.answers) > 0 || o.canSend() }, func() {
-		batch, o.answers = o.answers, nil
-		// A small batch keeps answers from waiting behind a long queue.
-		const batchBytes = 64 << 10
-		for taken := int64(0); taken < batchBytes && o.canSend(); {
-			m := o.messages[0]
-			o.messages[0] = message{}
-			o.messages = o.messages[1:]
-			o.queuedBytes -= m.size
-			taken += m.size
-			if m.QoS > 0 {
-				m.PacketID = o.reserveID()
-			}
-			batch = append(batch, &m.Publish)
+// take returns what to write next. If there is nothing, the writer must end.
+func (o *outbox) take() (batch []packets.Packet) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.writing = o.hasWork(); !o.writing {
+		return nil
+	}
+	batch, o.answers = o.answers, nil
+	// A small batch keeps answers from waiting behind a long queue.
+	const batchBytes = 64 << 10
+	for taken := int64(0); taken < batchBytes && o.canSend(); {
+		m := o.messages[0]
+		o.messages[0] = message{}
+		o.messages = o.messages[1:]
+		o.queuedBytes -= m.size
+		taken += m.size
+		if m.QoS > 0 {
+			m.PacketID = o.reserveID()
 		}
-	})
+		batch = append(batch, &m.Publish)
+	}
+	o.changed.Broadcast()
 	return batch
 }
 

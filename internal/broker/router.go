@@ -14,19 +14,23 @@ const (
 	maxSubscriptions       = 32
 )
 
-// subscribers maps each filter to its sessions and their options.
-type subscribers map[string]map[*session]packets.SubOptions
+type subscription struct {
+	qos     byte
+	noLocal bool
+}
 
-// router knows who is connected and who listens to what. Agents subscribe
-// without wildcards, so routing to them costs one look-up however many there are.
+// router knows who is connected and who listens to what. Routing costs one look-up for each
+// shape of filter, and a fleet has few shapes however many agents it has.
 type router struct {
-	mu              sync.RWMutex
-	sessions        map[string]map[string]*session // by identity, then client ID
-	exact, wildcard subscribers
+	mu          sync.RWMutex
+	sessions    map[string]map[string]*session       // by identity, then client ID
+	subscribers map[string]map[*session]subscription // by filter
+	// shapes counts the filters of each shape that has a wildcard.
+	shapes map[shape]int
 }
 
 func newRouter() *router {
-	return &router{sessions: map[string]map[string]*session{}, exact: subscribers{}, wildcard: subscribers{}}
+	return &router{sessions: map[string]map[string]*session{}, subscribers: map[string]map[*session]subscription{}, shapes: map[shape]int{}}
 }
 
 // join registers a session and returns the one that had its client ID, if any.
@@ -67,33 +71,37 @@ func (r *router) sessionsOf(identity string) []*session {
 	return slices.Collect(maps.Values(r.sessions[identity]))
 }
 
-func (r *router) index(filter string) subscribers {
-	if hasWildcard(filter) {
-		return r.wildcard
-	}
-	return r.exact
-}
-
 func (r *router) subscribe(s *session, options packets.SubOptions) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	index := r.index(options.Topic)
-	if index[options.Topic] == nil {
-		index[options.Topic] = map[*session]packets.SubOptions{}
+	filter := options.Topic
+	if r.subscribers[filter] == nil {
+		r.subscribers[filter] = map[*session]subscription{}
+		r.countShape(filter, 1)
 	}
-	index[options.Topic][s] = options
-	s.filters[options.Topic] = true
+	r.subscribers[filter][s] = subscription{options.QoS, options.NoLocal}
+	s.filters[filter] = true
 }
 
+// unsubscribe is for a filter that the session has.
 func (r *router) unsubscribe(s *session, filter string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	index := r.index(filter)
-	delete(index[filter], s)
-	if len(index[filter]) == 0 {
-		delete(index, filter)
+	if delete(r.subscribers[filter], s); len(r.subscribers[filter]) == 0 {
+		delete(r.subscribers, filter)
+		r.countShape(filter, -1)
 	}
 	delete(s.filters, filter)
+}
+
+func (r *router) countShape(filter string, by int) {
+	if !hasWildcard(filter) {
+		return
+	}
+	shape := shapeOf(filter)
+	if r.shapes[shape] += by; r.shapes[shape] == 0 {
+		delete(r.shapes, shape)
+	}
 }
 
 // receivers returns each session that listens to a topic once, with its highest QoS.
@@ -101,17 +109,17 @@ func (r *router) receivers(sender *session, topic string) map[*session]byte {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	found := map[*session]byte{}
-	add := func(sessions map[*session]packets.SubOptions) {
-		for s, options := range sessions {
-			if s != sender || !options.NoLocal {
-				found[s] = max(found[s], options.QoS)
+	add := func(filter string) {
+		for s, subscribed := range r.subscribers[filter] {
+			if s != sender || !subscribed.noLocal {
+				found[s] = max(found[s], subscribed.qos)
 			}
 		}
 	}
-	add(r.exact[topic])
-	for filter, sessions := range r.wildcard {
-		if covers(filter, topic) {
-			add(sessions)
+	add(topic)
+	for shape := range r.shapes {
+		if filter := shape.filterFor(topic); filter != "" && covers(filter, topic) {
+			add(filter)
 		}
 	}
 	return found

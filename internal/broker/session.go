@@ -3,9 +3,9 @@ package broker
 import (
 	"bufio"
 	"context"
-	"crypto/x509"
 	"errors"
 	"io"
+	"math"
 	"net"
 	"strings"
 	"sync"
@@ -21,25 +21,29 @@ const (
 	stallTimeout = time.Minute
 	// farewellTimeout is how long an ended session may take to say why.
 	farewellTimeout = 250 * time.Millisecond
+	// readBytes is small because TLS has a buffer of its own, and a large packet is read past this one.
+	readBytes = 256
 )
 
+// writeBuffers are held only during a write.
+var writeBuffers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 16<<10) }}
+
 // session is one connection. One goroutine reads and handles its packets, and
-// another writes what its outbox holds.
+// its outbox starts another while there is something to write.
 type session struct {
 	broker *Broker
 	conn   net.Conn
 	idle   *idleconn.Reader
 	reader *bufio.Reader
-	writer *bufio.Writer
 	ctx    context.Context
 	end    context.CancelCauseFunc
 	// closed closes once the session has had its last effect.
 	closed chan struct{}
-	// busySince is when the packet in hand began to arrive, or nil between packets.
-	busySince atomic.Pointer[time.Time]
+	// busy is set from when a packet begins to arrive until it is handled.
+	busy        atomic.Bool
+	reassurance *time.Timer
 
 	// Fixed by the handshake.
-	chains         [][]*x509.Certificate
 	identity       Identity
 	local          bool
 	clientID       string
@@ -62,8 +66,7 @@ func newSession(ctx context.Context, b *Broker, conn net.Conn) *session {
 
 func (s *session) speakOn(conn net.Conn) {
 	s.conn, s.idle = conn, &idleconn.Reader{Conn: conn}
-	s.reader = bufio.NewReader(s.idle)
-	s.writer = bufio.NewWriter(idleconn.Writer{Conn: conn, Timeout: stallTimeout})
+	s.reader = bufio.NewReaderSize(s.idle, readBytes)
 }
 
 func (s *session) close() {
@@ -75,59 +78,73 @@ func (s *session) close() {
 
 // run serves the session and returns why it ended.
 func (s *session) run() error {
-	var writing sync.WaitGroup
-	writing.Go(func() { s.end(s.write()) })
-	writing.Go(s.reassure)
+	hungUp := make(chan struct{})
+	context.AfterFunc(s.ctx, func() {
+		defer close(hungUp)
+		s.hangUp()
+	})
+	s.reassurance = time.AfterFunc(math.MaxInt64, s.reassure)
 	s.end(s.read())
-	writing.Wait()
+	s.setBusy(false)
+	<-hungUp
 	if s.will != nil {
 		s.route(*s.will)
 	}
 	return context.Cause(s.ctx)
 }
 
-func (s *session) write() error {
-	defer s.conn.Close()
-	for s.ctx.Err() == nil {
-		for _, packet := range s.outbox.take(s.ctx) {
-			if _, err := packet.WriteTo(s.writer); err != nil {
-				s.end(err)
-			}
-		}
-		if err := s.writer.Flush(); err != nil {
+func (s *session) write(batch ...packets.Packet) error {
+	w := writeBuffers.Get().(*bufio.Writer)
+	defer writeBuffers.Put(w)
+	defer w.Reset(nil)
+	w.Reset(idleconn.Writer{Conn: s.conn, Timeout: stallTimeout})
+	for _, packet := range batch {
+		if _, err := packet.WriteTo(w); err != nil {
 			return err
 		}
 	}
-	if r, refused := errors.AsType[refusal](context.Cause(s.ctx)); refused {
-		farewell := packets.Disconnect{ReasonCode: r.code, Properties: &packets.Properties{ReasonString: r.reason}}
-		_, _ = farewell.WriteTo(s.writer)
+	return w.Flush()
+}
+
+func (s *session) writeOrEnd(batch []packets.Packet) {
+	if err := s.write(batch...); err != nil {
+		s.end(err)
 	}
-	return s.writer.Flush()
+}
+
+// hangUp tells the client why its session has ended, and releases the reader.
+func (s *session) hangUp() {
+	s.outbox.close()
+	if r, refused := errors.AsType[refusal](context.Cause(s.ctx)); refused {
+		_ = s.write(&packets.Disconnect{ReasonCode: r.code, Properties: &packets.Properties{ReasonString: r.reason}})
+	}
+	_ = s.conn.Close()
 }
 
 // reassure answers the pings that must be waiting behind a packet that takes long to arrive
 // or to route. The client could not otherwise tell that from a dead link.
 func (s *session) reassure() {
-	interval := s.idle.Timeout / 4
-	for ticks := time.Tick(interval); ; {
-		select {
-		case <-ticks:
-			if since := s.busySince.Load(); since != nil && time.Since(*since) >= interval {
-				s.outbox.answer(s.ctx, &packets.Pingresp{})
-			}
-		case <-s.ctx.Done():
-			return
-		}
+	if s.busy.Load() {
+		s.outbox.answer(&packets.Pingresp{})
+		s.reassurance.Reset(s.idle.Timeout / 4)
+	}
+}
+
+func (s *session) setBusy(busy bool) {
+	if s.busy.Store(busy); busy {
+		s.reassurance.Reset(s.idle.Timeout / 4)
+	} else {
+		s.reassurance.Stop()
 	}
 }
 
 func (s *session) read() error {
 	for s.ctx.Err() == nil {
-		s.busySince.Store(nil)
+		s.setBusy(false)
 		if _, err := s.reader.Peek(1); err != nil {
 			return err
 		}
-		s.busySince.Store(new(time.Now()))
+		s.setBusy(true)
 		frame, err := readFrame(s.reader, maxPacketBytes)
 		if err != nil {
 			return err
@@ -141,7 +158,7 @@ func (s *session) read() error {
 			return err
 		}
 		if answer != nil {
-			s.outbox.answer(s.ctx, answer)
+			s.outbox.answer(answer)
 		}
 	}
 	return nil
@@ -207,7 +224,7 @@ func (s *session) route(p packets.Publish) {
 		m := message{Publish: p, size: size}
 		m.QoS = min(p.QoS, qos)
 		if receiver.local {
-			receiver.outbox.push(receiver.ctx, m)
+			receiver.outbox.push(m)
 		} else if !receiver.outbox.tryPush(m) {
 			receiver.end(refusal{packets.DisconnectQuotaExceeded, "it reads too slowly"})
 		}

@@ -51,3 +51,34 @@ func covers(filter, other string) bool {
 func anyCovers(filters []string, other string) bool {
 	return slices.ContainsFunc(filters, func(filter string) bool { return covers(filter, other) })
 }
+
+// shape has a byte for each level of a filter: its wildcard, or a dot for a name.
+type shape string
+
+func shapeOf(filter string) shape {
+	var levels []byte
+	for level := range strings.SplitSeq(filter, "/") {
+		if !hasWildcard(level) {
+			level = "."
+		}
+		levels = append(levels, level[0])
+	}
+	return shape(levels)
+}
+
+// filterFor returns the only filter of the shape that can match a topic, or "".
+func (s shape) filterFor(topic string) string {
+	levels := strings.Split(topic, "/")
+	if s[len(s)-1] == '#' && len(levels) >= len(s)-1 {
+		levels = append(levels[:len(s)-1], "#")
+	}
+	if len(levels) != len(s) {
+		return ""
+	}
+	for i := range levels {
+		if s[i] == '+' {
+			levels[i] = "+"
+		}
+	}
+	return strings.Join(levels, "/")
+}
