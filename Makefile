@@ -1,6 +1,7 @@
 KUBERNETES_VERSION    := 1.34.3
 ETCD_VERSION          := 3.4.16
 MOSQUITTO_VERSION     := 2.0.20
+POSTGRESQL_VERSION    := 18.6
 GOLANGCI_LINT_VERSION := 2.12.2
 SETUP_ENVTEST_VERSION := 0.25.3
 # setup-envtest does not offer every patch release.
@@ -13,6 +14,7 @@ CONDA   := $(shell for c in micromamba mamba conda; do command -v $$c >/dev/null
 # Each stamp names its versions, so that a new pin installs again.
 KUBERNETES    := .tools/kubernetes/$(or $(CONDA:%=conda),envtest)-$(KUBERNETES_VERSION)-$(ETCD_VERSION)
 MOSQUITTO     := .tools/mosquitto/$(MOSQUITTO_VERSION)
+POSTGRESQL    := .tools/postgresql/$(POSTGRESQL_VERSION)
 GOLANGCI_LINT := .tools/golangci-lint/$(GOLANGCI_LINT_VERSION)
 
 conda-install = rm -rf $(@D) && $(CONDA) create --yes --quiet --override-channels --channel conda-forge --prefix "$$PWD/$(@D)" $(1)
@@ -46,6 +48,7 @@ bench: tools ## Measure applies, drift repair, status, memory, traffic, history,
 	for name in $$(go test -list '^Benchmark' ./test/e2e | grep '^Benchmark'); do \
 		go test -run '^$$' -bench "^$$name$$" -benchtime 200x -timeout 30m ./test/e2e || exit; done
 	go test -run '^$$' -bench . -benchtime 1x ./internal/replay
+	go test -run '^$$' -bench . -benchtime 3x ./internal/eventlog
 	go test -run '^$$' -bench . -benchtime 5x ./internal/hub/web
 
 # A cache shared between checkouts returns findings under another checkout's paths, which no exclusion matches.
@@ -53,7 +56,7 @@ lint: $(GOLANGCI_LINT) ## Run golangci-lint
 	GOLANGCI_LINT_CACHE="$$PWD/.tools/golangci-lint/cache" .tools/golangci-lint/bin/golangci-lint run
 
 # KUBEBUILDER_ASSETS often lacks kube-controller-manager, which the tests need and only conda-forge has.
-tools: control-plane $(if $(CONDA),$(MOSQUITTO) $(shell test -x "$$KUBEBUILDER_ASSETS/kube-controller-manager" || echo $(KUBERNETES))) ## Install the servers that the tests run into .tools
+tools: control-plane $(if $(CONDA),$(MOSQUITTO) $(POSTGRESQL) $(shell test -x "$$KUBEBUILDER_ASSETS/kube-controller-manager" || echo $(KUBERNETES))) ## Install the servers that the tests run into .tools
 
 control-plane: $(if $(KUBEBUILDER_ASSETS),,$(KUBERNETES))
 
@@ -70,6 +73,10 @@ endif
 
 $(MOSQUITTO):
 	$(call conda-install,mosquitto=$(MOSQUITTO_VERSION))
+	@touch $@
+
+$(POSTGRESQL):
+	$(call conda-install,postgresql=$(POSTGRESQL_VERSION))
 	@touch $@
 
 $(GOLANGCI_LINT):

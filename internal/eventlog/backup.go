@@ -78,5 +78,6 @@ func (l *Log) SkipTo(ctx context.Context, next int64) error {
 	if tx.start().head >= next {
 		return fmt.Errorf("the log has already issued number %d", next)
 	}
-	return explainFull(tx.commit(next - 1))
+	_, err = tx.commit(next - 1)
+	return explainFull(err)
 }

@@ -16,10 +16,13 @@ import (
 // BenchmarkFleetChange is the log's share of one change to 10,000 clusters: four events for
 // each with their rows, a read for each send, and three followers.
 func BenchmarkFleetChange(b *testing.B) {
-	log, err := OpenSQLite(b.Context(), filepath.Join(b.TempDir(), "hub.db"))
-	require.NoError(b, err)
-	defer log.Close()
-	benchmarkFleetChange(b, log)
+	b.Run("sqlite", func(b *testing.B) {
+		log, err := OpenSQLite(b.Context(), filepath.Join(b.TempDir(), "hub.db"))
+		require.NoError(b, err)
+		defer log.Close()
+		benchmarkFleetChange(b, log)
+	})
+	b.Run("postgres", func(b *testing.B) { benchmarkFleetChange(b, openPostgres(b, newURL(b)).Log) })
 }
 
 func benchmarkFleetChange(b *testing.B, log *Log) {

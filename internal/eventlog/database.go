@@ -35,6 +35,8 @@ type database interface {
 type session interface {
 	// query calls each for every row. Each must not use the session.
 	query(statement string, args []any, each func(scanner) error) error
+	// latest returns a stream's last event of each type, in any order.
+	latest(stream string, types []string, upTo int64) ([]Event, error)
 	// search returns the first numbers of a selection, reading no more than limit of each stream and type.
 	search(s Selection, limit int) ([]int64, error)
 	// fetch calls each for the events that have these numbers, in an order.
@@ -55,12 +57,16 @@ type transaction interface {
 	// undoCommand goes back to the last savepoint.
 	undoCommand() error
 	write(*writes) error
-	// commit also sets the head, and raises the format to this hub's.
-	commit(head int64) error
+	// commit also sets the head, and raises the format to this hub's. It returns the new stamp.
+	commit(head int64) (stamp int64, _ error)
 }
 
 type state struct {
 	head int64
+	// term is that of the last leader, on PostgreSQL.
+	term int64
+	// stamp differs after each commit, or is 0 if the database keeps none.
+	stamp int64
 }
 
 // writes go to the database together.

@@ -3,7 +3,8 @@
 //
 // Sequence numbers rise by one, except at a restore, in commit order, and are never
 // issued twice. A reader that has seen number N has missed nothing below it but what
-// was removed. No SQL lives outside this package.
+// was removed. That holds on SQLite, for one process, and on PostgreSQL, for
+// several replicas, of which one at a time may [Postgres.Lead]. No SQL lives outside this package.
 package eventlog
 
 import (
@@ -62,6 +63,7 @@ type Log struct {
 
 	// committing admits one caller, who commits for all that are waiting.
 	committing sync.Mutex
+	cache      rowCache
 
 	mu      sync.Mutex
 	waiting []*command
@@ -69,8 +71,10 @@ type Log struct {
 }
 
 type command struct {
-	ctx  context.Context
-	run  func(Tx) error
+	ctx context.Context
+	run func(Tx) error
+	// term, if set, must still be the database's.
+	term int64
 	err  error
 	done bool
 }
@@ -80,7 +84,7 @@ func newLog(db database) *Log { return &Log{db: db, changed: make(chan struct{})
 // Close closes the log. No call may be in progress.
 func (l *Log) Close() error { return l.db.close() }
 
-// Changed returns a channel that is closed at the next commit of an event. Take
+// Changed returns a channel that is closed at the next commit of an event, by any replica, or sooner. Take
 // it before reading, and read again when it closes.
 func (l *Log) Changed() <-chan struct{} {
 	l.mu.Lock()
@@ -99,10 +103,14 @@ func (l *Log) View(ctx context.Context, read func(Reader) error) error {
 }
 
 // Update runs write alone and returns once its changes are durable. If write
-// fails, none of them are kept. Concurrent updates share a commit, so write may
+// fails, none of them are kept. Only [ErrOutcomeUnknown] leaves that open.
+// Concurrent updates share a commit, so write may
 // run on another caller's goroutine.
 func (l *Log) Update(ctx context.Context, write func(Tx) error) error {
-	c := &command{ctx: ctx, run: write}
+	return l.run(&command{ctx: ctx, run: write})
+}
+
+func (l *Log) run(c *command) error {
 	l.mu.Lock()
 	l.waiting = append(l.waiting, c)
 	l.mu.Unlock()
@@ -110,7 +118,7 @@ func (l *Log) Update(ctx context.Context, write func(Tx) error) error {
 	l.committing.Lock()
 	defer l.committing.Unlock()
 	if !c.done {
-		l.commitWaiting(context.WithoutCancel(ctx))
+		l.commitWaiting(context.WithoutCancel(c.ctx))
 	}
 	return explainFull(c.err)
 }
@@ -125,7 +133,10 @@ func (l *Log) commitWaiting(ctx context.Context) {
 	err := errors.New("another command in the same commit crashed")
 	defer func() {
 		for _, c := range batch {
-			if c.done = true; err != nil {
+			if c.done = true; errors.Is(err, ErrOutcomeUnknown) && c.err != nil {
+				// It wrote nothing, and may have failed over a change that was not kept.
+				c.err = unavailable(errors.New("it was lost during a commit, and nothing of this change was stored"))
+			} else if err != nil {
 				c.err = fmt.Errorf("write the event log: %w", err)
 			}
 		}
@@ -140,9 +151,14 @@ func (l *Log) commit(ctx context.Context, batch []*command) error {
 	}
 	defer db.end()
 	began := db.start()
-	tx := &overlay{db: db, stored: reader{db}, cache: &rowCache{}, head: began.head}
+	l.cache.begin(began.stamp)
+	tx := &overlay{db: db, stored: reader{db}, cache: &l.cache, head: began.head}
 	for _, c := range batch {
 		if c.err = c.ctx.Err(); c.err != nil {
+			continue
+		}
+		if c.term != 0 && c.term != began.term {
+			c.err = ErrDeposed
 			continue
 		}
 		if err := tx.isolate(c); err != nil {
@@ -150,11 +166,14 @@ func (l *Log) commit(ctx context.Context, batch []*command) error {
 		}
 	}
 	if !tx.wrote {
+		l.cache.end(began.stamp)
 		return nil
 	}
-	if err := db.commit(tx.head); err != nil {
+	stamp, err := db.commit(tx.head)
+	if err != nil {
 		return err
 	}
+	l.cache.end(stamp)
 	if tx.head != began.head {
 		l.wake()
 	}

@@ -65,14 +65,9 @@ func (r reader) Events(after int64, limit int) ([]Event, error) {
 }
 
 func (r reader) Latest(stream string, types []string, upTo int64) ([]Event, error) {
-	var events []Event
-	for _, eventType := range types {
-		last, err := collect(r, scanEvent, `SELECT `+eventColumns+` FROM events
-			WHERE stream = $1 AND type = $2 AND seq <= $3 ORDER BY seq DESC LIMIT 1`, stream, eventType, upTo)
-		if err != nil {
-			return nil, err
-		}
-		events = append(events, last...)
+	events, err := r.latest(stream, types, upTo)
+	if err != nil {
+		return nil, err
 	}
 	slices.SortFunc(events, func(a, b Event) int { return cmp.Compare(a.Seq, b.Seq) })
 	return events, nil

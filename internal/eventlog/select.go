@@ -66,8 +66,8 @@ func (r reader) yieldEvents(seqs []int64, order string, yield func(Event, error)
 
 func (r reader) Streams(prefix string) ([]string, error) {
 	return collect(r, scanOne[string], `WITH RECURSIVE streams (name) AS (
-			SELECT min(stream) FROM events WHERE stream >= $1 AND stream < $2
+			SELECT (SELECT stream FROM events WHERE stream >= $1 AND stream < $2 ORDER BY stream LIMIT 1)
 			UNION ALL
-			SELECT (SELECT min(stream) FROM events WHERE stream > name AND stream < $2) FROM streams WHERE name IS NOT NULL
+			SELECT (SELECT stream FROM events WHERE stream > name AND stream < $2 ORDER BY stream LIMIT 1) FROM streams WHERE name IS NOT NULL
 		) SELECT name FROM streams WHERE name IS NOT NULL`, prefix, prefix+afterAnyRune)
 }

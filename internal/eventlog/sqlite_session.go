@@ -140,6 +140,19 @@ func (s *sqliteSession) end() {
 	s.pool.idle <- s.sqliteConn
 }
 
+func (s *sqliteSession) latest(stream string, types []string, upTo int64) ([]Event, error) {
+	var events []Event
+	for _, eventType := range types {
+		last, err := collect(s, scanEvent, `SELECT `+eventColumns+` FROM events
+			WHERE stream = $1 AND type = $2 AND seq <= $3 ORDER BY seq DESC LIMIT 1`, stream, eventType, upTo)
+		if err != nil {
+			return nil, err
+		}
+		events = append(events, last...)
+	}
+	return events, nil
+}
+
 func (s *sqliteSession) search(selection Selection, limit int) ([]int64, error) {
 	return collect(s, scanOne[int64], `SELECT seq FROM events INDEXED BY events_by_type
 		WHERE stream IN (SELECT value FROM json_each($1)) AND type IN (SELECT value FROM json_each($2)) AND seq > $3 AND seq <= $4 `+selection.order()+` LIMIT $5`,
@@ -192,14 +205,14 @@ func (s *sqliteSession) write(w *writes) error {
 	return nil
 }
 
-func (s *sqliteSession) commit(head int64) error {
+func (s *sqliteSession) commit(head int64) (int64, error) {
 	if err := s.exec(raiseFormat, formatVersion); err != nil {
-		return err
+		return 0, err
 	}
 	if err := s.exec(`UPDATE head SET seq = $1 WHERE seq <> $1`, head); err != nil {
-		return err
+		return 0, err
 	}
 	err := s.exec(`COMMIT`)
 	s.committed = err == nil
-	return err
+	return 0, err
 }

@@ -231,7 +231,9 @@ func (t *overlay) Latest(stream string, types []string, upTo int64) ([]Event, er
 	return t.stored.Latest(stream, types, upTo)
 }
 
+// Streams is how a repair begins, which must see a row that was changed behind the log's back.
 func (t *overlay) Streams(prefix string) ([]string, error) {
+	t.cache.clear()
 	if err := t.flushEvents(prefix); err != nil {
 		return nil, err
 	}

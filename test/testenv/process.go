@@ -30,20 +30,24 @@ type Process struct {
 	path  string
 	args  []string
 	ready func(context.Context) error
+	// user and workDir are the caller's unless they are set.
+	user       *syscall.Credential
+	workDir    string
+	stopSignal syscall.Signal
 
 	cmd    *exec.Cmd
 	exited chan struct{}
 }
 
 func newProcess(dir, path string, ready func(context.Context) error, args ...string) *Process {
-	return &Process{LogPath: filepath.Join(dir, filepath.Base(path)+".log"), path: path, args: args, ready: ready}
+	return &Process{LogPath: filepath.Join(dir, filepath.Base(path)+".log"), path: path, args: args, ready: ready, stopSignal: syscall.SIGTERM}
 }
 
 // command keeps the caller's own hub and cluster out of a child's reach.
 func command(ctx context.Context, path string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, path, args...)
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		return slices.ContainsFunc([]string{"SPOKEWIRE_", "KUBECONFIG=", "ETCD_"}, func(prefix string) bool { return strings.HasPrefix(entry, prefix) })
+		return slices.ContainsFunc([]string{"SPOKEWIRE_", "KUBECONFIG=", "ETCD_", "PG"}, func(prefix string) bool { return strings.HasPrefix(entry, prefix) })
 	})
 	cmd.Env = append(cmd.Env, "GORACE=halt_on_error=1 atexit_sleep_ms=0")
 	return cmd
@@ -57,10 +61,10 @@ func (p *Process) Launch(ctx context.Context) error {
 	}
 	defer log.Close()
 	cmd := command(context.WithoutCancel(ctx), p.path, p.args...)
-	cmd.Stdout, cmd.Stderr = log, log
+	cmd.Stdout, cmd.Stderr, cmd.Dir = log, log, p.workDir
 	cmd.Env = append(cmd.Env, p.Env...)
 	// In a group of its own it misses a Ctrl-C, so that the caller can stop servers in order.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Credential: p.user}
 	endWithParent(cmd.SysProcAttr)
 	if err := cmd.Start(); err != nil {
 		return err
@@ -103,7 +107,7 @@ func (p *Process) Stop() error {
 	if p == nil || p.cmd == nil {
 		return nil
 	}
-	_ = p.cmd.Process.Signal(syscall.SIGTERM) // It may have exited, which the status tells.
+	_ = p.cmd.Process.Signal(p.stopSignal) // It may have exited, which the status tells.
 	defer p.Kill()
 	select {
 	case <-p.exited:
@@ -125,6 +129,12 @@ func (p *Process) Kill() {
 	<-p.exited
 	p.cmd = nil
 }
+
+// Freeze sends SIGSTOP. The process keeps its connections open, and says nothing on them until Thaw.
+func (p *Process) Freeze() error { return p.cmd.Process.Signal(syscall.SIGSTOP) }
+
+// Thaw ends a Freeze.
+func (p *Process) Thaw() error { return p.cmd.Process.Signal(syscall.SIGCONT) }
 
 // Log returns everything that the process has written, in all its runs.
 func (p *Process) Log() string {

@@ -1,5 +1,5 @@
 // Package testenv runs real servers on loopback, for tests and the demo: etcd,
-// kube-apiserver, kube-controller-manager, Mosquitto, and the hub and the agent.
+// kube-apiserver, kube-controller-manager, Mosquitto, PostgreSQL, and the hub and the agent.
 //
 // It installs nothing. A program that is missing is an error that says how to get it.
 package testenv
@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 )
 
 // The programs that Find knows how to get.
@@ -19,6 +20,7 @@ const (
 	ControllerManager = "kube-controller-manager"
 	Kubectl           = "kubectl"
 	mosquitto         = "mosquitto"
+	postgres          = "postgres"
 )
 
 const assetsVariable = "KUBEBUILDER_ASSETS"
@@ -29,6 +31,7 @@ var otherWays = map[string]string{
 	Kubectl:           "put it on the PATH",
 	ControllerManager: "take it from Kubernetes' server binaries and put it on the PATH (setup-envtest has none)",
 	mosquitto:         `install your system's package, as with "apt install mosquitto"`,
+	postgres:          `install your system's package, as with "apt install postgresql"`,
 }
 
 // Find looks for a program in $KUBEBUILDER_ASSETS, among what "make tools" installed,
@@ -48,10 +51,12 @@ func Find(name string) (string, error) {
 		return "", err
 	}
 	var candidates []string
-	for _, tool := range []string{"kubernetes/bin", "mosquitto/sbin"} {
+	for _, tool := range []string{"kubernetes/bin", "mosquitto/sbin", "postgresql/bin"} {
 		candidates = append(candidates, filepath.Join(root, ".tools", tool, name))
 	}
-	for _, candidate := range append(candidates, name, "/usr/sbin/"+name) {
+	debian, _ := filepath.Glob("/usr/lib/postgresql/*/bin/" + name) // The pattern is valid.
+	slices.Reverse(debian)
+	for _, candidate := range slices.Concat(candidates, []string{name, "/usr/sbin/" + name}, debian) {
 		if path, err := exec.LookPath(candidate); err == nil {
 			return path, nil
 		}
