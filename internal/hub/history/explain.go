@@ -138,6 +138,10 @@ func (f *finding) sayDelivery() {
 		}
 		return
 	}
+	if f.Withdrawn {
+		f.say("Its set has withdrawn revision %d, so it is not sent.", f.Current.Origin.Revision)
+		return
+	}
 	if !f.MissingSince.IsZero() {
 		f.say("Since %s the agent no longer holds the bundle, or does not answer for it.", stamp(f.MissingSince))
 	}
@@ -164,6 +168,8 @@ func (f *finding) isOnItsWay() bool {
 	}
 	refusal := meta.FindStatusCondition(f.Status.Conditions, workv1.WorkApplied)
 	switch f.sayDelivery(); {
+	case f.Withdrawn:
+		f.conclude("Withdrawn", "the rollout of its set has halted", fmt.Sprintf(`"hub rollout status %s" says why.`, f.Name))
 	case f.Obstacle.Message != "" && f.Obstacle.Current == f.Version:
 		f.say("%s", sentence(f.Obstacle.Message))
 		f.conclude("Undeliverable", "the bundle is too large to reach the cluster", "Split the bundle, raise the broker's limit, or run Spokewire's agent.")

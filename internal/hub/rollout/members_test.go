@@ -3,6 +3,7 @@ package rollout_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -173,8 +174,9 @@ func TestAClusterThatSkipsARevisionStillGetsItsOrphaning(t *testing.T) {
 		return spec.Work.DeleteOption != nil && spec.Work.DeleteOption.PropagationPolicy == workv1.DeletePropagationPolicyTypeOrphan
 	}
 	for next, then := range map[string]func(*world){
-		"v3": func(w *world) { w.must(w.try(staged(""), fixture.Work("", fixture.ConfigMap("shop", "other", "v3")))) },
-		"x":  func(w *world) { w.must(w.DeleteSet(w.ctx, admin, name, store.Preconditions{})) },
+		"v3":     func(w *world) { w.must(w.try(staged(""), fixture.Work("", fixture.ConfigMap("shop", "other", "v3")))) },
+		"x":      func(w *world) { w.must(w.DeleteSet(w.ctx, admin, name, store.Preconditions{})) },
+		"x wipe": func(w *world) { w.must(w.DeleteCluster(w.ctx, admin, "b1", v1alpha1.Wipe, store.Preconditions{})) },
 	} {
 		t.Run(next, func(t *testing.T) {
 			inWorld(t, "a1 b1", func(w *world) {
@@ -183,8 +185,29 @@ func TestAClusterThatSkipsARevisionStillGetsItsOrphaning(t *testing.T) {
 				w.run()
 				then(w)
 				w.run()
-				require.Equal(t, "v1 v1 "+next, w.seen("b1"))
+				require.Equal(t, "v1 v1 "+strings.Fields(next)[0], w.seen("b1"))
 				assert.True(t, orphans(w.got["b1"][1]))
+			})
+		})
+	}
+}
+
+func TestARevisionOnTrialIsNotKeptForALaterOneToWaitBehind(t *testing.T) {
+	for how, leave := range map[string]func(*world){
+		"relabel": func(w *world) { w.relabel("a2", "b") },
+		"detach":  func(w *world) { w.must(w.DeleteCluster(w.ctx, admin, "a2", v1alpha1.Detach, store.Preconditions{})) },
+	} {
+		t.Run(how, func(t *testing.T) {
+			inWorld(t, "a1 a2", func(w *world) {
+				w.rolledOut()
+				w.connect(false, "a2")
+				w.must(w.try(tierA+"\nrollout: {}", fixture.Work(fixture.Orphan, fixture.ConfigMap("shop", "a", "bad"))))
+				leave(w)
+				w.run()
+				w.is(v1alpha1.Halted, "")
+				w.connect(true, "a2")
+				w.run()
+				assert.Regexp(t, `^v1( v1)+ x$`, w.seen("a2"))
 			})
 		})
 	}

@@ -1,6 +1,7 @@
 package rollout_test
 
 import (
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -13,10 +14,12 @@ import (
 	"github.com/spokewire/spokewire/test/fixture"
 )
 
+var seeds = flag.Uint64("seeds", 16, "how many random stories to tell")
+
 // Whatever happens in whatever order, a revision that fails everywhere stays with the canaries,
 // none is newly received while it is halted, and a good one then reaches all.
 func TestRandomStories(t *testing.T) {
-	for seed := range uint64(16) {
+	for seed := range *seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			inWorld(t, "a1 a2 b1 b2 b3", func(w *world) { tellStory(w, rand.New(rand.NewPCG(seed, 0))) })
 		})

@@ -240,6 +240,9 @@ func TestAnUndoHoldsDeliveryBeforeAnythingIsReverted(t *testing.T) {
 		w.must(w.Undo(w.ctx, admin, name, 0))
 		w.wants("v2")
 		assert.False(t, w.deliver("a1"))
+		why, err := history.Explain(w.ctx, w.Store.Store, history.Query{}, true)
+		require.NoError(t, err)
+		assert.Equal(t, "Withdrawn", why.Items[0].Reason)
 	})
 }
 

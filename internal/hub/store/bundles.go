@@ -235,7 +235,7 @@ func (t *Tx) mustKeep(b *Bundle, next Revision) (bool, error) {
 	if !b.Exists || b.Current.Delete || b.actedOn() || neverDelivered {
 		return false, nil
 	}
-	if withdrawn, err := t.isWithdrawn(b); withdrawn || err != nil {
+	if provisional, err := t.isProvisional(b); provisional || err != nil {
 		return false, err
 	}
 	previous, err := t.spec(b, b.Current)

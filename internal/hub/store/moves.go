@@ -3,12 +3,10 @@ package store
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	workv1 "open-cluster-management.io/api/work/v1"
 
@@ -130,6 +128,13 @@ func (t *Tx) writeForSet(b *Bundle, next Revision) error {
 	return t.revise(b, eventType, edit, next)
 }
 
+func (r *roster) revertProvisional(t *Tx, s seat) error {
+	if provisional, err := t.isProvisional(s.bundle); err != nil || !provisional {
+		return err
+	}
+	return r.revert(t, s)
+}
+
 // revert goes back to the later of the stable revision and what the agent holds. Without either, the bundle stays, and is not sent.
 func (r *roster) revert(t *Tx, s seat) error {
 	b, stable := s.bundle, r.set.Stable
@@ -154,12 +159,10 @@ func (r *roster) revert(t *Tx, s seat) error {
 // protect gives a bundle the orphaning and ReadOnly of the revisions that it skips on its way to another, but none of their manifests.
 func (r *roster) protect(t *Tx, s seat, before int32) error {
 	b := s.bundle
-	if withdrawn, err := t.isWithdrawn(b); err != nil || !b.isOwned() {
+	if !b.isOwned() || len(r.set.Protective) == 0 {
+		return nil
+	} else if err := r.revertProvisional(t, s); err != nil {
 		return err
-	} else if withdrawn && len(r.set.Protective) > 0 {
-		if err := r.revert(t, s); err != nil {
-			return err
-		}
 	}
 	for _, o := range r.set.Protective {
 		if o.Revision <= b.Current.Origin.Revision || o.Revision >= before {
@@ -185,40 +188,4 @@ func (r *roster) protect(t *Tx, s seat, before int32) error {
 
 func isReadOnly(config workv1.ManifestConfigOption) bool {
 	return config.UpdateStrategy != nil && config.UpdateStrategy.Type == workv1.UpdateStrategyTypeReadOnly
-}
-
-// checkFree fails if a bundle is a set's to change. One that has diverged is a person's.
-func (v view) checkFree(b *Bundle) error {
-	if !b.isOwned() || b.Diverged != nil {
-		return nil
-	}
-	set, err := v.set(b.Name)
-	if err != nil || !set.Exists {
-		return err
-	}
-	return apierrors.NewConflict(bundleResource, b.Name, fmt.Errorf(
-		`it belongs to BundleSet %s; change the set, or this cluster's labels or values, or go back with "hub rollout undo %[1]s"`, b.Name))
-}
-
-var errNoVersion = errors.New("the hub has no version of it; apply the bundle again to keep it, or delete it")
-
-// overruleStray gives a stray the version that a set of its name has for the cluster.
-func (t *Tx) overruleStray(b *Bundle) error {
-	set, setErr := t.set(b.Name)
-	c, err := t.cluster(b.Cluster)
-	if err := errors.Join(setErr, err); err != nil {
-		return err
-	}
-	r, o := newRoster(set), cmp.Or(set.Stable, set.Target)
-	if !set.Exists || set.Deleting || !c.isSelectedBy(r.selector) {
-		return apierrors.NewConflict(bundleResource, b.Name, errNoVersion)
-	}
-	site, err := t.site(c)
-	if err != nil {
-		return err
-	}
-	if f, err := r.templates.fit(t.view, o, site); err != nil || f.misfit != nil {
-		return cmp.Or(err, error(apierrors.NewConflict(bundleResource, b.Name, f.misfit)))
-	}
-	return r.place(t, seat{c, b, site}, o)
 }

@@ -30,7 +30,7 @@ func (s *Store) DeleteCluster(ctx context.Context, r Request, name string, mode 
 			return nil, apierrors.NewConflict(clusterResource, name, err)
 		}
 		for _, b := range bundles {
-			if err := tx.removeBundle(b, mode); err != nil {
+			if err := tx.removeBundle(c, b, mode); err != nil {
 				return nil, err
 			}
 		}
@@ -61,14 +61,20 @@ func checkRemoval(c *cluster, bundles []*Bundle, mode v1alpha1.Removal) error {
 	return nil
 }
 
-func (t *Tx) removeBundle(b *Bundle, mode v1alpha1.Removal) error {
+func (t *Tx) removeBundle(c *cluster, b *Bundle, mode v1alpha1.Removal) error {
 	if mode == v1alpha1.Forget {
 		return t.changeBundle(b, BundleForgotten, struct{}{})
 	}
+	if err := t.leaveSet(b); err != nil {
+		return err
+	}
 	// A version that orphans everything is the one way to say this that OCM's agent knows too.
 	if option := b.Current.Options.DeleteOption; mode == v1alpha1.Detach && !b.Current.Delete &&
-		(option == nil || option.PropagationPolicy != workv1.DeletePropagationPolicyTypeOrphan) {
+		(b.isOwned() || option == nil || option.PropagationPolicy != workv1.DeletePropagationPolicyTypeOrphan) {
 		next := b.Current
+		if c.Presence.Link == NoHeartbeat { // It must get that even if the revision is on trial. Ours reads it from the delete.
+			next.Origin = Origin{}
+		}
 		next.Options.DeleteOption = &workv1.DeleteOption{PropagationPolicy: workv1.DeletePropagationPolicyTypeOrphan}
 		if err := t.revise(b, BundleUpdated, bundleEdit{objectEdit: objectEdit{Metadata: b.Metadata}}, next); err != nil {
 			return err

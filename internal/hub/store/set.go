@@ -78,12 +78,25 @@ func (c Course) Withdraws(o, held Origin) bool {
 
 // isWithdrawn is the gate that holds from the commit of a halt or an undo on, however long the reverts take.
 func (v view) isWithdrawn(b *Bundle) (bool, error) {
-	if b.Current.Origin == (Origin{}) || b.Received || b.Current.Delete || b.Diverged != nil {
+	if !b.awaitsSet() {
 		return false, nil
 	}
 	s, err := v.set(b.Name)
 	return s.Withdraws(b.Current.Origin, b.Held.Origin), err
 }
+
+// isProvisional also holds for a version that a halt may yet withdraw. No later one may wait behind that.
+func (v view) isProvisional(b *Bundle) (bool, error) {
+	if !b.awaitsSet() {
+		return false, nil
+	}
+	s, err := v.set(b.Name)
+	o := b.Current.Origin
+	isUnproven := o.Template != s.Stable.Template && o.Template != b.Held.Origin.Template
+	return (s.Rollout != nil && isUnproven) || s.Withdraws(o, b.Held.Origin), err
+}
+
+func (b *Bundle) awaitsSet() bool { return b.isOwned() && !b.Received && b.Diverged == nil }
 
 func (v view) set(name string) (*Set, error) {
 	s, err := load[Set](v, setsTable, name)

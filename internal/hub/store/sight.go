@@ -42,7 +42,7 @@ func (s *Store) Sight(ctx context.Context, scope Scope, at *Point, hide func(wor
 			return sight, err
 		}
 		b.Report.Status = hide(b.Report.Status)
-		sight.Standing = Standing{b, c.Presence, b.status(c)}
+		sight.Standing = Standing{Bundle: b, Presence: c.Presence, Status: b.status(c)}
 		if sight.Compacted = seq < retention.Horizon; sight.Compacted {
 			sight.Status = workv1.ManifestWorkStatus{Conditions: []metav1.Condition{
 				{Type: v1alpha1.BundleStatusCompacted, Status: metav1.ConditionTrue, ObservedGeneration: int64(b.Current.Version)},

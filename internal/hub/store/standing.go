@@ -13,6 +13,8 @@ type Standing struct {
 	Presence Presence
 	// Status is the one that the API shows.
 	Status workv1.ManifestWorkStatus
+	// Withdrawn means that its set holds the version back.
+	Withdrawn bool
 }
 
 // Standings visits the bundles of a scope, by cluster and name. A scope with only a bundle has those of that name.
@@ -28,7 +30,11 @@ func (s *Store) Standings(ctx context.Context, scope Scope, visit func(Standing)
 			bundles, err = loadAll[*Bundle](v, bundlesTable, bundleKey(clusters[i].Name, scope.Bundle))
 			for _, b := range bundles {
 				if b.Exists && (scope.Bundle == "" || b.Name == scope.Bundle) {
-					visit(Standing{b, clusters[i].Presence, b.status(clusters[i])})
+					withdrawn, err := v.isWithdrawn(b)
+					if err != nil {
+						return struct{}{}, err
+					}
+					visit(Standing{b, clusters[i].Presence, b.status(clusters[i]), withdrawn})
 				}
 			}
 		}
