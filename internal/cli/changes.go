@@ -1,16 +1,17 @@
 package cli
 
 import (
+	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
-	workv1 "open-cluster-management.io/api/work/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
 	"github.com/spokewire/spokewire/internal/printable"
 	"github.com/spokewire/spokewire/internal/process"
 	"github.com/spokewire/spokewire/internal/redact"
@@ -36,12 +37,18 @@ func (s *diffStyle) register(flags *pflag.FlagSet) {
 	registerShowSecrets(flags, &s.showSecrets)
 }
 
-func (s *diffStyle) between(before, after *workv1.ManifestWork, afterLabel string) ([]change, error) {
+func (s *diffStyle) between(before metav1.Object, after *outcome, afterLabel string) ([]change, error) {
 	var redactor *redact.Redactor
 	if !s.showSecrets {
 		redactor = redact.Numbered()
 	}
-	parts, err := specdiff.Bundles(before, after, redactor)
+	parts, err := specdiff.Bundles(workOf(before), workOf(after.object), redactor)
+	hide := func(values v1alpha1.Values) v1alpha1.Values { return redactor.Values(values, after.secretValues.Has) }
+	old, oldErr := settingsOf(before, hide)
+	now, nowErr := settingsOf(after.object, hide)
+	if err = errors.Join(err, oldErr, nowErr); !bytes.Equal(old, now) {
+		parts = append(parts, specdiff.Change{Title: "settings", Before: old, After: now})
+	}
 	changes := make([]change, len(parts))
 	for i := 0; err == nil && i < len(parts); i++ {
 		parts[i].Title = printable.Line(parts[i].Title) // A newline in a name must not start a line of the diff.
@@ -49,16 +56,6 @@ func (s *diffStyle) between(before, after *workv1.ManifestWork, afterLabel strin
 		changes[i].Diff, err = parts[i].Unified(sideLabel(before), afterLabel)
 	}
 	return changes, err
-}
-
-func sideLabel(work *workv1.ManifestWork) string {
-	switch {
-	case work.Name == "":
-		return "nothing"
-	case work.DeletionTimestamp != nil:
-		return fmt.Sprintf("%s/%s version %d, a delete", work.Namespace, work.Name, work.Generation)
-	}
-	return fmt.Sprintf("%s/%s version %d", work.Namespace, work.Name, work.Generation)
 }
 
 func (s *diffStyle) print(w io.Writer, changes []change) error {

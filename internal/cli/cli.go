@@ -11,10 +11,10 @@ import (
 // AddCommands adds the operator's commands, and the flags that they share, to the hub's root command, which has its others by then.
 func AddCommands(root *cobra.Command) {
 	root.PersistentFlags().String(kubeconfigFlag, "", "the hub's admin.kubeconfig `file` (default: $KUBECONFIG)")
-	root.PersistentFlags().Bool(detailedExitFlag, false, "exit with 3 for differences, 4 for a timeout, 5 if the hub is unreachable, and 6 if a prune is not confirmed")
+	root.PersistentFlags().Bool(detailedExitFlag, false, "exit with 3 for differences, 4 for a timeout, 5 if the hub is unreachable, and 6 if a prune or a removal is not confirmed")
 	root.AddCommand(applyCommand(), getCommand(), deleteCommand(), resolveCommand(), clusterCommand(), backupCommand(), recordCommand(), replayCommand())
 	root.AddCommand(historyCommand(), diffCommand(), rollbackCommand(), explainCommand())
-	root.AddCommand(uiCommand())
+	root.AddCommand(rolloutCommand(), uiCommand())
 	completeNameFlags(root)
 }
 

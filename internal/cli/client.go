@@ -66,6 +66,10 @@ func (c *client) clusters(method string) *rest.Request {
 	return c.rest.Verb(method).AbsPath("/apis", v1alpha1.GroupVersion.String()).Resource("clusters")
 }
 
+func (c *client) sets(method string) *rest.Request {
+	return c.own(method).Resource("bundlesets")
+}
+
 // own starts a request for one of the hub's own routes.
 func (c *client) own(method string, route ...string) *rest.Request {
 	return c.rest.Verb(method).AbsPath(append([]string{"/apis", v1alpha1.GroupVersion.String()}, route...)...)

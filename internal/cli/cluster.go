@@ -2,16 +2,21 @@ package cli
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"net/http"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/util/retry"
 
 	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
+	"github.com/spokewire/spokewire/internal/process"
 )
 
 func clusterCommand() *cobra.Command {
@@ -22,16 +27,18 @@ var registrations = map[result]string{created: "added", updated: "relabelled", u
 
 func clusterAddCommand() *cobra.Command {
 	var wantLabels map[string]string
+	values := v1alpha1.Values{}
 	var dir string
 	var webSocket bool
 	var output outputFormat
 	cmd := &cobra.Command{
-		Use:   "add NAME [--label k=v] [--out DIR]",
+		Use:   "add NAME [--label k=v] [--value k=v] [--out DIR]",
 		Short: "Register a cluster, and write what its agent needs",
 		Long: `Register a cluster. With --out, also write DIR/mqtt.yaml and the credentials that it
 names; the private key is made here and never reaches the hub. For a cluster that
-exists, this adds the labels and issues further credentials.`,
-		Example:           `  hub cluster add edge1 --label region=north --out edge1`,
+exists, this adds the labels and the values, keeps its others, and issues further
+credentials.`,
+		Example:           `  hub cluster add edge1 --label region=north --value domain=oslo.example.com --out edge1`,
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: firstArgument(completeClusters),
 		RunE: withClient(func(cmd *cobra.Command, c *client, args []string) error {
@@ -43,10 +50,14 @@ exists, this adds the labels and issues further credentials.`,
 			}
 			added := clusterOutcome{Cluster: name}
 			var err error
-			if added.Result, err = c.register(cmd.Context(), name, wantLabels); err != nil {
+			if added.Result, err = c.register(cmd.Context(), name, wantLabels, values); err != nil {
 				return err
 			}
-			output.say(cmd.OutOrStdout(), "cluster %s %s", name, registrations[added.Result])
+			done := registrations[added.Result]
+			if added.Result == updated && len(values) > 0 {
+				done = string(updated)
+			}
+			output.say(cmd.OutOrStdout(), "cluster %s %s", name, done)
 			if dir == "" {
 				printLine(c.progress, "For its agent's credentials, run: hub cluster add %s --out DIR", name)
 			} else {
@@ -56,29 +67,47 @@ exists, this adds the labels and issues further credentials.`,
 		}),
 	}
 	cmd.Flags().StringToStringVar(&wantLabels, "label", nil, "a label, as `key=value`; may be repeated")
+	cmd.Flags().Func("value", "a text for the placeholders of sets, as `key=value`; may be repeated", func(pair string) (err error) {
+		key, value, isPair := strings.Cut(pair, "=")
+		if !isPair || !utf8.ValidString(pair) {
+			return errors.New("give key=value, in UTF-8")
+		}
+		values[key], err = json.Marshal(value)
+		return err
+	})
+	process.IgnoreEnvironment(cmd.Flags(), "value")
 	cmd.Flags().StringVar(&dir, "out", "", "`directory` to write mqtt.yaml or nats.yaml and its credentials to")
 	cmd.Flags().BoolVar(&webSocket, "websocket", false, "have the agent connect by WebSocket, which passes HTTPS proxies")
 	output.register(cmd.Flags())
 	return cmd
 }
 
-// register creates a cluster or adds labels to it, and says which it did.
-func (c *client) register(ctx context.Context, name string, wantLabels map[string]string) (_ result, err error) {
-	cluster := &v1alpha1.Cluster{}
+// register creates a cluster or adds labels and values to it, and says which it did.
+func (c *client) register(ctx context.Context, name string, wantLabels map[string]string, values v1alpha1.Values) (did result, err error) {
+	cluster := &v1alpha1.Cluster{Spec: v1alpha1.ClusterSpec{Values: values}}
 	cluster.Name, cluster.Labels = name, wantLabels
 	if _, err := call[v1alpha1.Cluster](ctx, c.clusters(http.MethodPost), cluster); !apierrors.IsAlreadyExists(err) {
 		return created, err
 	}
-	if cluster, err = c.getCluster(ctx, name); err != nil {
-		return "", err
-	}
-	merged := labels.Merge(cluster.Labels, wantLabels)
-	if maps.Equal(merged, cluster.Labels) {
-		return unchanged, nil
-	}
-	cluster.Labels = merged
-	_, err = call[v1alpha1.Cluster](ctx, c.clusters(http.MethodPut).Name(name), cluster)
-	return updated, err
+	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		before, err := c.getCluster(ctx, name)
+		if err != nil {
+			return err
+		}
+		want := *before
+		want.Labels, want.Spec.Values = labels.Merge(before.Labels, wantLabels), v1alpha1.Values{}
+		maps.Copy(want.Spec.Values, before.Spec.Values)
+		maps.Copy(want.Spec.Values, values)
+		if did = resultOf(before, &want); did == unchanged {
+			return nil
+		}
+		after, err := call[v1alpha1.Cluster](ctx, c.clusters(http.MethodPut).Name(name), &want)
+		if err == nil {
+			did = resultOf(before, after)
+		}
+		return err
+	})
+	return did, err
 }
 
 func (c *client) getCluster(ctx context.Context, name string) (*v1alpha1.Cluster, error) {

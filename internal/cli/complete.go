@@ -25,7 +25,11 @@ const (
 
 var (
 	completeClusters = completeNames(func(_ *cobra.Command, c *client) *rest.Request { return c.clusters(http.MethodGet) })
+	completeSets     = completeNames(func(_ *cobra.Command, c *client) *rest.Request { return c.sets(http.MethodGet) })
 	completeBundles  = completeNames(func(cmd *cobra.Command, c *client) *rest.Request {
+		if cmd.Flags().Changed("selector") && cmd.Flag("all-clusters") != nil || cmd.Flags().Changed("all-clusters") {
+			return c.sets(http.MethodGet) // --name is then a set's.
+		}
 		return c.bundles(http.MethodGet, cmd.Flag("cluster").Value.String())
 	})
 )
@@ -33,7 +37,7 @@ var (
 // completeNameFlags covers each command that has these flags, which mean the same in all.
 func completeNameFlags(root *cobra.Command) {
 	for cmd := range process.Commands(root) {
-		for name, complete := range map[string]cobra.CompletionFunc{"cluster": completeClusters, "name": completeBundles, "bundle": completeBundles} {
+		for name, complete := range map[string]cobra.CompletionFunc{"cluster": completeClusters, "name": completeBundles, "bundle": completeBundles, "set": completeSets} {
 			if cmd.Flag("cluster") != nil && cmd.Flag(name) != nil {
 				cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, complete))
 			}

@@ -35,14 +35,8 @@ func describe(w io.Writer, work *workv1.ManifestWork) error {
 			}
 		}
 	}
-	for _, rows := range [][][]string{objects, values, ruled} {
-		if len(rows) == 1 {
-			continue
-		}
-		fmt.Fprintln(w)
-		if err := printTable(w, rows); err != nil {
-			return err
-		}
+	if err := printTables(w, objects, values, ruled); err != nil {
+		return err
 	}
 	for i, note := range notesOn(work) {
 		if i == 0 {
@@ -104,7 +98,7 @@ func treeRows(tree bundle.Tree, indent string) (rows [][]string) {
 	return rows
 }
 
-// notesOn returns what is wrong, the bundle's own obstacle first.
+// notesOn returns what is wrong, the bundle's own obstacle first, and last its set.
 func notesOn(work *workv1.ManifestWork) (notes []string) {
 	overall := obstacle(work, healthy)
 	for _, m := range work.Status.ResourceStatus.Manifests {
@@ -124,6 +118,9 @@ func notesOn(work *workv1.ManifestWork) (notes []string) {
 	}
 	if overall != "" {
 		notes = slices.Insert(notes, 0, overall)
+	}
+	if set := work.Labels[v1alpha1.SetLabel]; set != "" {
+		notes = append(notes, fmt.Sprintf(`It belongs to the set %s; see "hub rollout status %[1]s".`, set))
 	}
 	return notes
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	workv1 "open-cluster-management.io/api/work/v1"
 )
 
@@ -34,6 +35,7 @@ Each value of a Secret shows as a number, which is the same where the value is.`
 		Example: `  hub diff shop --cluster edge1
   hub diff shop --cluster edge1 --from 1 --to 3
   hub diff -f shop.yaml
+  hub diff -f manifests/ --selector env=prod --name shop
   hub diff shop --cluster edge1 -f manifests/`,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: firstArgument(completeBundles),
@@ -41,6 +43,7 @@ Each value of a Secret shows as a number, which is the same where the value is.`
 	}
 	flags := cmd.Flags()
 	o.input.register(flags)
+	o.input.rollout.register(flags)
 	flags.Int32Var(&o.from, "from", 0, "the `version` on the left")
 	flags.Int32Var(&o.to, "to", 0, "the `version` on the right (default: the current one)")
 	o.style.register(flags)
@@ -60,6 +63,8 @@ func (o *diffOptions) run(cmd *cobra.Command, c *client, args []string) error {
 		return errors.New("--from and --to take a version, and those start at 1")
 	case len(o.input.paths) > 0:
 		return o.ofFiles(cmd, c)
+	case o.input.makesSet() || o.input.rollout.given():
+		return errors.New("the flags of a set need -f")
 	case o.input.Name == "" || o.input.Cluster == "":
 		return errors.New("name a bundle and its --cluster, or give -f")
 	}
@@ -91,17 +96,23 @@ func (o *diffOptions) ofFiles(cmd *cobra.Command, c *client) error {
 	}
 	var outcomes []*outcome
 	for _, e := range edits {
-		before := e.before
+		before, after := e.before, e.planned.object
+		label := title(after)
+		if e.planned.Bundle != "" {
+			label = after.GetNamespace() + "/" + after.GetName()
+		} else if o.from != 0 {
+			return fmt.Errorf("--from is for bundles, and the input has %s", label)
+		}
 		if o.from != 0 {
-			if before, err = c.version(cmd.Context(), e.cluster, e.name, o.from, false); err != nil {
+			if before, err = c.version(cmd.Context(), after.GetNamespace(), after.GetName(), o.from, false); err != nil {
 				return err
 			}
-			e.planned.work.Annotations = nil // A version has none.
+			after.SetAnnotations(nil) // A version has none.
 		}
-		if err := o.compare(cmd, before, e.planned, e.cluster+"/"+e.name+" from the input"); err != nil {
+		if err := o.compare(cmd, before, e.planned, label+" from the input"); err != nil {
 			return err
 		}
-		o.output.sayPrunes(c.progress, e.planned)
+		o.output.sayEffects(c.progress, e.planned)
 		e.planned.DryRun, outcomes = true, append(outcomes, e.planned)
 	}
 	return o.output.reportDifferences(cmd, outcomes)
@@ -113,13 +124,13 @@ func (c *client) version(ctx context.Context, cluster, name string, number int32
 }
 
 // compare sets the changes and the result of after, and prints them for people.
-func (o *diffOptions) compare(cmd *cobra.Command, before *workv1.ManifestWork, after *outcome, afterLabel string) (err error) {
-	if after.Changes, err = o.style.between(before, after.work, afterLabel); err != nil {
+func (o *diffOptions) compare(cmd *cobra.Command, before metav1.Object, after *outcome, afterLabel string) (err error) {
+	if after.Changes, err = o.style.between(before, after, afterLabel); err != nil {
 		return err
 	}
-	sameOrder := slices.EqualFunc(before.Spec.Workload.Manifests, after.work.Spec.Workload.Manifests, func(a, b workv1.Manifest) bool { return bytes.Equal(a.Raw, b.Raw) })
+	sameOrder := slices.EqualFunc(workOf(before).Spec.Workload.Manifests, workOf(after.object).Spec.Workload.Manifests, func(a, b workv1.Manifest) bool { return bytes.Equal(a.Raw, b.Raw) })
 	switch after.Result = updated; {
-	case before.Name == "":
+	case before.GetName() == "":
 		after.Result = created
 	case len(after.Changes) > 0:
 	case sameOrder:

@@ -8,41 +8,73 @@ import (
 	"strconv"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	workv1 "open-cluster-management.io/api/work/v1"
 
+	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
 	"github.com/spokewire/spokewire/internal/specdiff"
 )
 
-// maxWrites bounds the tries to store an edit of a bundle that keeps changing.
+// maxWrites bounds the tries to store an edit of an object that keeps changing.
 const maxWrites = 20
 
-// editor makes one bundle's next version: from a file, or from an earlier version.
+// editor makes the next state of a bundle, a set or a cluster: from a file, or from an earlier version.
 type editor interface {
-	// write fails with a conflict unless the bundle is still as before, which has no name if it did not exist.
-	write(ctx context.Context, before *workv1.ManifestWork, dryRun bool) (*outcome, error)
+	// read returns what the edit replaces, which has no name if it does not exist.
+	read(ctx context.Context) (metav1.Object, error)
+	// write fails with a conflict unless the object is still as it was last read.
+	write(ctx context.Context, how writeOptions) (*outcome, error)
 	// refusal words what the hub has against the edit.
 	refusal(err error) error
 }
 
-// from ties a write to the version that it replaces. A resource version would also change with each status.
-func from(request *rest.Request, before *workv1.ManifestWork) {
-	request.Param("from", strconv.FormatInt(before.Generation, 10))
+// target is the part of an editor that reads.
+type target[T any] struct {
+	// collection starts a request for the objects of its kind.
+	collection func(method string) *rest.Request
+	name       string
+	before     *T
+}
+
+func (t *target[T]) read(ctx context.Context) (_ metav1.Object, err error) {
+	if t.before, err = call[T](ctx, t.collection(http.MethodGet).Name(t.name), nil); apierrors.IsNotFound(err) {
+		t.before, err = new(T), nil
+	}
+	return any(t.before).(metav1.Object), err
+}
+
+func (c *client) bundleTarget(cluster, name string) target[workv1.ManifestWork] {
+	return target[workv1.ManifestWork]{collection: func(method string) *rest.Request { return c.bundles(method, cluster) }, name: name}
+}
+
+type writeOptions struct{ dryRun, confirmRemoval bool }
+
+// on ties a write to the generation that it replaces, unless that is nil. A resource version would also change with each status.
+func (o writeOptions) on(request *rest.Request, before metav1.Object) *rest.Request {
+	if o.dryRun {
+		request.Param("dryRun", metav1.DryRunAll)
+	} else if before != nil {
+		request.Param("from", strconv.FormatInt(before.GetGeneration(), 10))
+	}
+	if o.confirmRemoval {
+		request.Param(v1alpha1.ConfirmRemovalParameter, "true")
+	}
+	return request
 }
 
 // edit is a change that the hub has checked and not stored.
 type edit struct {
 	editor
-	cluster, name string
-	before        *workv1.ManifestWork
+	before metav1.Object
 	// planned is the outcome of the dry run, with what it prunes.
 	planned *outcome
 }
 
-func (c *client) plan(ctx context.Context, by editor, cluster, name string) (*edit, error) {
-	e := &edit{editor: by, cluster: cluster, name: name}
+func (c *client) plan(ctx context.Context, by editor) (*edit, error) {
+	e := &edit{editor: by}
 	var err error
-	if e.before, err = c.currentBundle(ctx, cluster, name); err == nil {
+	if e.before, err = by.read(ctx); err == nil {
 		err = c.check(ctx, e)
 	}
 	if err != nil {
@@ -51,49 +83,44 @@ func (c *client) plan(ctx context.Context, by editor, cluster, name string) (*ed
 	return e, nil
 }
 
-// currentBundle returns one without a name if there is none.
-func (c *client) currentBundle(ctx context.Context, cluster, name string) (*workv1.ManifestWork, error) {
-	work, err := call[workv1.ManifestWork](ctx, c.bundles(http.MethodGet, cluster).Name(name), nil)
-	if apierrors.IsNotFound(err) {
-		return &workv1.ManifestWork{}, nil
-	}
-	return work, err
-}
-
 func (c *client) check(ctx context.Context, e *edit) (err error) {
-	if e.planned, err = e.write(ctx, e.before, true); err != nil || e.planned.Result == unchanged {
+	e.planned, err = e.write(ctx, writeOptions{dryRun: true})
+	if guard, guarded := apierrors.StatusCause(err, v1alpha1.CauseRemoval); guarded {
+		if e.planned, err = e.write(ctx, writeOptions{dryRun: true, confirmRemoval: true}); err == nil {
+			e.planned.Removals = []string{title(e.before) + ": " + guard.Message}
+		}
+	}
+	if err != nil || e.planned.Result == unchanged {
 		return err
 	}
-	e.planned.Prunes, err = specdiff.Prunes(e.before, e.planned.work, c.versions(ctx, e.cluster, e.name))
+	before := workOf(e.before)
+	e.planned.Prunes, err = specdiff.Prunes(before, workOf(e.planned.object), func(version int32) (*workv1.ManifestWork, error) {
+		return c.version(ctx, before.Namespace, before.Name, version, false)
+	})
 	return err
 }
 
-func (c *client) versions(ctx context.Context, cluster, name string) specdiff.Versions {
-	return func(version int32) (*workv1.ManifestWork, error) {
-		return call[workv1.ManifestWork](ctx, c.bundles(http.MethodGet, cluster).Name(name).SubResource("version").Param("number", strconv.Itoa(int(version))), nil)
-	}
-}
-
-// store writes over nothing but what was checked. If someone else has edited the bundle since, it checks and confirms again.
+// store writes over nothing but what was checked. If someone else has edited the object since, it checks and confirms again.
 func (c *client) store(ctx context.Context, e *edit, confirm func(*edit) error) (*outcome, error) {
-	if e.planned.Result == unchanged && e.planned.Version == e.before.Generation {
-		e.planned.work = e.before // Only that has a resource version to wait from.
+	if e.planned.Result == unchanged && e.planned.object.GetGeneration() == e.before.GetGeneration() {
+		e.planned.object = e.before // Only that has a resource version to wait from.
 		return e.planned, nil
 	}
 	for range maxWrites {
-		stored, refused := e.write(ctx, e.before, false)
+		stored, refused := e.write(ctx, writeOptions{confirmRemoval: len(e.planned.Removals) > 0})
 		if refused == nil {
-			stored.Prunes = e.planned.Prunes
+			stored.effects = e.planned.effects
 			return stored, nil
 		} else if !apierrors.IsConflict(refused) && !apierrors.IsAlreadyExists(refused) && !apierrors.IsNotFound(refused) {
 			return nil, e.refusal(refused)
 		}
 		checked := e.before
 		var err error
-		switch e.before, err = c.currentBundle(ctx, e.cluster, e.name); {
+		switch e.before, err = e.read(ctx); {
 		case err != nil:
 			return nil, err
-		case e.before.Generation == checked.Generation && e.before.UID == checked.UID:
+		case apierrors.HasStatusCause(refused, v1alpha1.CauseRemoval): // Its clusters have changed.
+		case basisOf(e.before) == basisOf(checked):
 			return nil, e.refusal(refused)
 		}
 		if err := c.check(ctx, e); err != nil {
@@ -103,15 +130,24 @@ func (c *client) store(ctx context.Context, e *edit, confirm func(*edit) error) 
 			return nil, err
 		}
 	}
-	return nil, fmt.Errorf("%s changed during each of %d tries to store it; try again when it has settled", title(e.planned.work), maxWrites)
+	return nil, fmt.Errorf("%s changed during each of %d tries to store it; try again when it has settled", title(e.planned.object), maxWrites)
 }
 
-// resultOf compares a bundle with what a write made of it.
-func resultOf(before, after *workv1.ManifestWork) result {
+// basisOf returns what a write of an object is tied to.
+func basisOf(o metav1.Object) string {
+	if _, isCluster := o.(*v1alpha1.Cluster); isCluster {
+		return o.GetResourceVersion()
+	}
+	return fmt.Sprint(o.GetUID(), "/", o.GetGeneration())
+}
+
+// resultOf compares an object with what a write made of it.
+func resultOf(before, after metav1.Object) result {
 	switch {
-	case before.Name == "":
+	case before.GetName() == "":
 		return created
-	case after.Generation == before.Generation && maps.Equal(after.Labels, before.Labels) && maps.Equal(after.Annotations, before.Annotations):
+	case after.GetGeneration() == before.GetGeneration() && sameValues(valuesOf(before), valuesOf(after)) &&
+		maps.Equal(after.GetLabels(), before.GetLabels()) && maps.Equal(after.GetAnnotations(), before.GetAnnotations()):
 		return unchanged
 	}
 	return updated

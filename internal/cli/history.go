@@ -151,11 +151,7 @@ func (o *historyOptions) printRows(w io.Writer, entries []v1alpha1.Entry) error 
 		o.widths = make([]int, len(rows[0])-1)
 	}
 	for _, e := range entries {
-		version := standing.None
-		if e.Version != 0 {
-			version = strconv.Itoa(int(e.Version))
-		}
-		rows = append(rows, []string{strconv.FormatInt(e.Sequence, 10), e.Time.UTC().Format(time.RFC3339), cmp.Or(e.Bundle, standing.None), version, string(e.Type), e.Actor, e.Message})
+		rows = append(rows, []string{strconv.FormatInt(e.Sequence, 10), e.Time.UTC().Format(time.RFC3339), cmp.Or(e.Bundle, standing.None), numberOrNone(e.Version), string(e.Type), e.Actor, e.Message})
 	}
 	for _, row := range rows {
 		for i := range o.widths {

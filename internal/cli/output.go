@@ -85,4 +85,15 @@ func printTable(w io.Writer, rows [][]string) error {
 	return err
 }
 
+// printTables puts an empty line before each, and leaves out those that have only a heading.
+func printTables(w io.Writer, tables ...[][]string) (err error) {
+	for i := 0; err == nil && i < len(tables); i++ {
+		if len(tables[i]) > 1 {
+			fmt.Fprintln(w)
+			err = printTable(w, tables[i])
+		}
+	}
+	return err
+}
+
 func age(created metav1.Time) string { return standing.Age(time.Now(), created) }

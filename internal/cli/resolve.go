@@ -72,7 +72,7 @@ func (o *resolveOptions) run(cmd *cobra.Command, c *client, args []string) error
 	case o.output == "":
 		rows := [][]string{{"CLUSTER", "BUNDLE", "VERSION", "SINCE", "DIVERGENCE"}}
 		for _, b := range found {
-			rows = append(rows, []string{b.Cluster, b.Bundle, fmt.Sprint(b.Version), age(divergence(b.work).LastTransitionTime), b.Divergence})
+			rows = append(rows, []string{b.Cluster, b.Bundle, fmt.Sprint(*b.Version), age(divergence(workOf(b.object)).LastTransitionTime), b.Divergence})
 		}
 		return printTable(cmd.OutOrStdout(), rows)
 	}
@@ -82,12 +82,12 @@ func (o *resolveOptions) run(cmd *cobra.Command, c *client, args []string) error
 func (o *resolveOptions) resolveEach(cmd *cobra.Command, c *client, bundles []*outcome) error {
 	var failures []error
 	for i, b := range bundles {
-		stored, err := o.resolve(cmd.Context(), c, b.work)
+		stored, err := o.resolve(cmd.Context(), c, workOf(b.object))
 		switch {
 		case cmd.Context().Err() != nil:
 			return cmd.Context().Err()
 		case err != nil:
-			failures = append(failures, fmt.Errorf("%s is left as it is: %w", title(b.work), err))
+			failures = append(failures, fmt.Errorf("%s is left as it is: %w", title(b.object), err))
 			continue
 		case stored.DeletionTimestamp != nil:
 			bundles[i] = outcomeOf(stored, deleting)

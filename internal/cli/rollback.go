@@ -6,7 +6,6 @@ import (
 	"net/http"
 
 	"github.com/spf13/cobra"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
@@ -30,8 +29,8 @@ bundle comes back.`,
 			if cmd.Flags().Changed("to") && r.to < 1 {
 				return errors.New("--to takes a version, and those start at 1")
 			}
-			r.client, r.name = c, args[0]
-			e, err := c.plan(cmd.Context(), &r, r.cluster, r.name)
+			r.target = c.bundleTarget(r.cluster, args[0])
+			e, err := c.plan(cmd.Context(), &r)
 			if err != nil {
 				return err
 			}
@@ -41,25 +40,21 @@ bundle comes back.`,
 	}
 	cmd.Flags().StringVar(&r.cluster, "cluster", "", "`name` of the cluster (required)")
 	cmd.Flags().Int32Var(&r.to, "to", 0, "the `version` to go back to (default: the last with other content)")
-	o.register(cmd)
+	o.register(cmd, "wait until the bundle is applied and healthy")
+	o.goal.register(cmd.Flags())
 	cobra.CheckErr(cmd.MarkFlagRequired("cluster"))
 	return cmd
 }
 
 // rollback is the editor that takes an earlier version.
 type rollback struct {
-	client        *client
-	cluster, name string
-	to            int32
+	target[workv1.ManifestWork]
+	cluster string
+	to      int32
 }
 
-func (r *rollback) write(ctx context.Context, before *workv1.ManifestWork, dryRun bool) (*outcome, error) {
-	request := r.client.bundles(http.MethodPost, r.cluster).Name(r.name).SubResource("rollback")
-	if dryRun {
-		request.Param("dryRun", metav1.DryRunAll)
-	} else {
-		from(request, before)
-	}
+func (r *rollback) write(ctx context.Context, how writeOptions) (*outcome, error) {
+	request := how.on(r.collection(http.MethodPost).Name(r.name).SubResource("rollback"), r.before)
 	answer, err := call[v1alpha1.RolledBack](ctx, request, v1alpha1.Rollback{To: r.to})
 	if err != nil {
 		return nil, err

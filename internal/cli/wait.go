@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/watch"
 	workv1 "open-cluster-management.io/api/work/v1"
@@ -36,7 +38,7 @@ type waitOptions struct {
 
 func (o *waitOptions) register(flags *pflag.FlagSet, usage string) {
 	flags.BoolVar(&o.enabled, "wait", false, usage)
-	flags.DurationVar(&o.timeout, "timeout", 2*time.Minute, "longest `time` for --wait; 0 is no limit")
+	flags.DurationVar(&o.timeout, "timeout", 2*time.Minute, "longest `time` for --wait; 0 is no limit. Unless it is given, a rollout counts only the time for which it is stuck")
 }
 
 func (o *waitOptions) bound(ctx context.Context) (context.Context, context.CancelFunc) {
@@ -46,24 +48,36 @@ func (o *waitOptions) bound(ctx context.Context) (context.Context, context.Cance
 	return context.WithTimeoutCause(ctx, o.timeout, fmt.Errorf("%w after %s", errTimedOut, o.timeout))
 }
 
-// forEach waits, if asked to, until each bundle has reached the goal.
+// forEach waits, if asked to, until each set is rolled out and each bundle has reached the goal.
 func (o *waitOptions) forEach(cmd *cobra.Command, c *client, output outputFormat, outcomes []*outcome, g goal) error {
 	if !o.enabled {
 		return nil
 	}
+	var patience time.Duration
+	if !cmd.Flags().Changed("timeout") && slices.ContainsFunc(outcomes, func(o *outcome) bool { return o.Set != "" }) {
+		o.timeout, patience = 0, o.timeout // A rollout has deadlines of its own, and may soak for hours.
+	}
 	ctx, cancel := o.bound(cmd.Context())
 	defer cancel()
 	for _, stored := range outcomes {
-		last, err := c.await(ctx, stored.work, g)
+		if stored.Set != "" {
+			if err := c.awaitRevision(ctx, cmd.OutOrStdout(), output, stored, patience); err != nil {
+				return err
+			}
+		}
+		if stored.Bundle == "" {
+			continue
+		}
+		last, err := c.await(ctx, workOf(stored.object), g)
 		reached := g.reachable(last)
 		if err != nil {
-			return fmt.Errorf("%s is not %s: %w", title(stored.work), reached.words(), err)
+			return fmt.Errorf("%s is not %s: %w", title(stored.object), reached.words(), err)
 		}
 		if held := standing.Current(last, bundle.ConditionHeldBack); held != nil {
-			c.warn("%s: %s", title(stored.work), held.Message)
+			c.warn("%s: %s", title(stored.object), held.Message)
 		}
 		stored.Reached = reached.String()
-		output.say(cmd.OutOrStdout(), "%s %s", title(stored.work), reached.words())
+		output.say(cmd.OutOrStdout(), "%s %s", title(stored.object), reached.words())
 	}
 	return nil
 }
@@ -74,7 +88,7 @@ func (c *client) await(ctx context.Context, wanted *workv1.ManifestWork, g goal)
 	watchCtx, stop := context.WithCancel(ctx)
 	defer stop()
 	states := make(chan *workv1.ManifestWork)
-	go c.follow(watchCtx, wanted, states)
+	go follow(watchCtx, c, c.bundleTarget(wanted.Namespace, wanted.Name), wanted.ResourceVersion, states)
 
 	quiet, shown, missing := time.After(quietFor), "", ""
 	for now := wanted; ; {
@@ -110,20 +124,30 @@ func (c *client) reassure(ctx context.Context, cluster, obstacle string) string 
 	return obstacle
 }
 
-// follow sends each state of a bundle after the given one, and nil when it is gone, until ctx ends.
-func (c *client) follow(ctx context.Context, from *workv1.ManifestWork, states chan<- *workv1.ManifestWork) {
-	version, reported := from.ResourceVersion, false
-	for {
-		err := c.watch(ctx, from, version, func(e v1alpha1.WatchEvent[*workv1.ManifestWork]) {
-			if version = e.Object.ResourceVersion; e.Type == watch.Deleted {
+// follow sends each state of an object after a resource version, and nil when it is gone, until ctx ends.
+func follow[T any](ctx context.Context, c *client, of target[T], version string, states chan<- *T) {
+	send := func(state *T) {
+		select {
+		case states <- state:
+		case <-ctx.Done():
+		}
+	}
+	for reported := false; ; {
+		request := of.collection(http.MethodGet).Param("watch", "true").Param("resourceVersion", version).
+			Param("fieldSelector", fields.OneTermEqualSelector("metadata.name", of.name).String())
+		err := eachLine(ctx, request, func(e v1alpha1.WatchEvent[*T]) bool {
+			if version = any(e.Object).(metav1.Object).GetResourceVersion(); e.Type == watch.Deleted {
 				e.Object = nil
 			}
-			select {
-			case states <- e.Object:
-			case <-ctx.Done():
+			if e.Type != watch.Error {
+				send(e.Object)
 			}
+			return true
 		})
 		if apierrors.IsResourceExpired(err) {
+			if now, err := of.read(ctx); err == nil && now.GetName() == "" { // A new watch would not say so.
+				send(nil)
+			}
 			version = ""
 		} else if err != nil && !reported && ctx.Err() == nil {
 			fmt.Fprintf(c.progress, "lost the hub; trying again: %s\n", printable.Line(err.Error()))
@@ -135,13 +159,4 @@ func (c *client) follow(ctx context.Context, from *workv1.ManifestWork, states c
 			return
 		}
 	}
-}
-
-func (c *client) watch(ctx context.Context, work *workv1.ManifestWork, version string, each func(v1alpha1.WatchEvent[*workv1.ManifestWork])) error {
-	request := c.bundles(http.MethodGet, work.Namespace).Param("watch", "true").Param("resourceVersion", version).
-		Param("fieldSelector", fields.OneTermEqualSelector("metadata.name", work.Name).String())
-	return eachLine(ctx, request, func(e v1alpha1.WatchEvent[*workv1.ManifestWork]) bool {
-		each(e)
-		return true
-	})
 }

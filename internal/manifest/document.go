@@ -29,6 +29,11 @@ func (d document) text(path ...string) string {
 	return value
 }
 
+func (d document) has(path ...string) bool {
+	_, found, _ := unstructured.NestedFieldNoCopy(d.Object, path...)
+	return found
+}
+
 func titlesOf(documents []document) string {
 	titles := make([]string, len(documents))
 	for i, d := range documents {

@@ -1,4 +1,4 @@
-// Package manifest reads users' files, and turns what they hold into bundles.
+// Package manifest reads users' files, and turns what they hold into bundles, sets and clusters.
 //
 // A file means what it means to kubectl, but that an integer keeps every digit and a merge
 // key overrides nothing. Where kubectl would silently pick one of two readings, as with a
@@ -14,6 +14,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // Options say how files become bundles. Errors call each by its flag.
@@ -21,6 +23,8 @@ type Options struct {
 	Recursive bool
 	// Cluster and Name fill in what a ManifestWork leaves out.
 	Cluster, Name string
+	// Selector makes a set of what would be a bundle.
+	Selector *metav1.LabelSelector
 	// IncludeHooks takes Helm's hooks, other than tests, for ordinary objects.
 	IncludeHooks bool
 	Plain        PlainOptions
@@ -32,22 +36,22 @@ type Options struct {
 
 func (o Options) warnf(format string, args ...any) { o.Warn(fmt.Sprintf(format, args...)) }
 
-// Load returns the ManifestWorks in files, folders or, for "-", stdin, or else one bundle
+// Load returns the hub's objects in files, folders or, for "-", stdin, or else one bundle or set
 // of their plain manifests. Each path must give an object: a bundle without its objects would prune them.
-func Load(paths []string, stdin io.Reader, o Options) ([]Bundle, error) {
+func Load(paths []string, stdin io.Reader, o Options) (Input, error) {
 	var documents []document
 	for _, path := range paths {
 		found, err := o.read(path, stdin)
 		if err != nil {
-			return nil, err
+			return Input{}, err
 		}
 		kept := o.withoutHooks(found)
 		if len(kept) == 0 {
-			return nil, nothingIn(path, len(found) > 0)
+			return Input{}, nothingIn(path, len(found) > 0)
 		}
 		documents = append(documents, kept...)
 	}
-	return o.bundles(documents)
+	return o.input(documents)
 }
 
 const stdinName = "standard input"

@@ -28,8 +28,8 @@ var shop = Options{Cluster: "edge1", Name: "shop"}
 
 func loadPaths(o Options, stdin string, paths ...string) (bundles []Bundle, warnings []string, err error) {
 	o.Warn = func(message string) { warnings = append(warnings, message) }
-	bundles, err = Load(paths, strings.NewReader(stdin), o)
-	return bundles, warnings, err
+	input, err := Load(paths, strings.NewReader(stdin), o)
+	return input.Bundles, warnings, err
 }
 
 func load(t *testing.T, o Options, text string) (_ Bundle, warnings []string) {

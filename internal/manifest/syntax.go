@@ -70,6 +70,8 @@ func explainSyntax(text string, fault error) error {
 		advice = "define it with & further up, or put the value in quotes"
 	case strings.Contains(problem, "control characters"):
 		advice = `write them as escapes, such as "\e", in double quotes`
+	case strings.Contains(line, "${spokewire:") && strings.ContainsAny(strings.ReplaceAll(line, "${", ""), "{["):
+		advice = "within { } or [ ], put a placeholder in quotes"
 	case strings.Contains(line, "{{"):
 		advice = templateAdvice
 	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):

@@ -67,7 +67,7 @@ func (o Options) wrap(documents []document) (b Bundle, _ error) {
 	o.warnOfExports(documents)
 	b.ManifestWork = &workv1.ManifestWork{}
 	b.SetGroupVersionKind(v1alpha1.BundleKind)
-	b.Namespace, b.Name = o.Cluster, o.Name
+	b.Namespace, b.Name, b.title = o.Cluster, o.Name, "bundle "+o.Name
 	for _, d := range documents {
 		b.manifests = append(b.manifests, d.place)
 	}

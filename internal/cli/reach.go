@@ -1,0 +1,99 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/rest"
+
+	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
+	"github.com/spokewire/spokewire/internal/redact"
+)
+
+// fleet has the labels of each cluster.
+type fleet map[string]labels.Set
+
+func (f fleet) selectedBy(set *v1alpha1.BundleSet) sets.Set[string] {
+	names := sets.New[string]()
+	selector, err := metav1.LabelSelectorAsSelector(set.Spec.ClusterSelector)
+	for name, has := range f {
+		if err == nil && selector.Matches(has) {
+			names.Insert(name)
+		}
+	}
+	return names
+}
+
+func metadataOf(ctx context.Context, list *rest.Request) ([]metav1.PartialObjectMetadata, error) {
+	found, err := call[metav1.PartialObjectMetadataList](ctx, list.SetHeader("Accept", namesOnly), nil)
+	if err != nil {
+		return nil, err
+	}
+	return found.Items, nil
+}
+
+// surveyReach works out what only all the edits of clusters and sets together show. The
+// hub sees one cluster at a time, and so cannot guard a set against a file that relabels many.
+func (c *client) surveyReach(ctx context.Context, edits []*edit) error {
+	clusters, err := metadataOf(ctx, c.clusters(http.MethodGet))
+	if err != nil {
+		return err
+	}
+	stored, err := call[v1alpha1.List[*v1alpha1.BundleSet]](ctx, c.sets(http.MethodGet), nil)
+	if err != nil {
+		return err
+	}
+	before := fleet{}
+	for _, cluster := range clusters {
+		before[cluster.Name] = cluster.Labels
+	}
+	after, relabels, secret := maps.Clone(before), map[string]*outcome{}, sets.New[string]()
+	for _, e := range edits { // Clusters come first.
+		switch e.planned.secretValues = secret; planned := e.planned.object.(type) {
+		case *v1alpha1.Cluster:
+			after[planned.Name], relabels[planned.Name] = planned.Labels, e.planned
+		case *v1alpha1.BundleSet:
+			secret.Insert(redact.SecretValues(planned.Spec.Template)...)
+			selected := after.selectedBy(planned)
+			e.planned.Leaves = sets.List(after.selectedBy(e.before.(*v1alpha1.BundleSet)).Difference(selected))
+			if len(selected) == 0 {
+				c.warn(`%s selects no cluster; "hub cluster list" shows their labels`, title(planned))
+			}
+		}
+	}
+	for _, set := range stored.Items {
+		secret.Insert(redact.SecretValues(set.Spec.Template)...)
+		had := before.selectedBy(set)
+		lost := sets.List(had.Difference(after.selectedBy(set)))
+		for _, name := range lost {
+			relabels[name].Leaves = append(relabels[name].Leaves, set.Name)
+		}
+		if exceedsGuard(set, len(lost), len(had)) {
+			relabels[lost[0]].Removals = append(relabels[lost[0]].Removals,
+				fmt.Sprintf("%s: the new labels take it from %d of its %d clusters (%s)", title(set), len(lost), len(had), someOf(lost)))
+		}
+	}
+	return nil
+}
+
+func exceedsGuard(set *v1alpha1.BundleSet, leaving, of int) bool {
+	allowed, err := intstr.GetScaledValueFromIntOrPercent(intstr.ValueOrDefault(set.Spec.MaxRemoval, intstr.FromString("25%")), of, false)
+	return leaving > 0 && (err != nil || leaving > allowed)
+}
+
+// someOf names the first few.
+func someOf(names []string) string {
+	const few = 5
+	if len(names) > few {
+		names = append(slices.Clone(names[:few]), fmt.Sprintf("and %d more", len(names)-few))
+	}
+	return strings.Join(names, ", ")
+}
