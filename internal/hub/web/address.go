@@ -13,6 +13,10 @@ import (
 
 func pathOf(scope store.Scope) string {
 	switch {
+	case scope == everySet:
+		return root + "sets"
+	case scope.Set != "":
+		return root + "sets/" + url.PathEscape(scope.Set)
 	case scope.Cluster == "":
 		return root
 	case scope.Bundle == "":

@@ -15,7 +15,8 @@ import (
 // bundleRow is how a bundle stands. It holds no message of the agent's.
 type bundleRow struct {
 	named
-	Link            string
+	// Set is the one that it belongs to, if any.
+	Link, Set       string
 	Version         int32
 	Applied, Health string
 	// Cause is empty if it is healthy.
@@ -32,7 +33,7 @@ func newBundleRow(s store.Standing, cause string) *bundleRow {
 	}
 	return &bundleRow{
 		named: newNamed(s.Name, work.Labels), Link: pathOf(store.Scope{Cluster: s.Cluster, Bundle: s.Name}), Version: s.Current.Version,
-		Applied: words.Applied, Health: words.Health, Cause: cause,
+		Set: work.Labels[v1alpha1.SetLabel], Applied: words.Applied, Health: words.Health, Cause: cause,
 		Committed: s.Current.Time, Reported: s.ReportedAt, counts: s.Counts(),
 	}
 }
@@ -61,7 +62,7 @@ type clusterPage struct {
 }
 
 func (d *Dashboard) cluster(ctx context.Context, v visit) (page, error) {
-	i, found := findCluster(v.fleet, v.scope.Cluster)
+	i, found := find(v.fleet, v.scope.Cluster)
 	if !found {
 		return page{}, notFound(fmt.Sprintf("the hub has no cluster %.64q", v.scope.Cluster))
 	}

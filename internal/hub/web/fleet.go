@@ -62,7 +62,12 @@ var clusterFilters = []filter[*clusterRow]{
 	{"diverged", "Diverged", odd, func(r *clusterRow) bool { return r.Bundles.Diverged > 0 }},
 }
 
+type fleetPage struct {
+	listing[*clusterRow]
+	Sets some[*setRow]
+}
+
 func (d *Dashboard) fleet(_ context.Context, v visit) (page, error) {
 	clusters, err := list(v.fleet, clusterFilters, v.here)
-	return page{template: "fleet", Title: "Fleet", Body: clusters}, err
+	return page{template: "fleet", Title: "Fleet", Body: fleetPage{clusters, setsFound(v.sets, v.here.Get("q"))}}, err
 }

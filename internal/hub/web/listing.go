@@ -9,7 +9,7 @@ import (
 
 const rowsPerPage = 100
 
-// row is a cluster or a bundle in a list.
+// row is a cluster, a bundle or a set in a list.
 type row interface {
 	identity() named
 	// urgency is below urgencies. The lowest comes first.

@@ -25,7 +25,7 @@ func (d *Dashboard) live(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, `not logged in; "hub ui" prints a link`, http.StatusForbidden)
 		return
 	}
-	scope := store.Scope{Cluster: r.URL.Query().Get("cluster"), Bundle: r.URL.Query().Get("bundle")}
+	scope := store.Scope{Cluster: r.URL.Query().Get("cluster"), Bundle: r.URL.Query().Get("bundle"), Set: r.URL.Query().Get("set")}
 	w.Header().Set("Content-Type", "text/event-stream")
 	beat := time.NewTicker(liveBeat)
 	defer beat.Stop()

@@ -41,7 +41,7 @@ type frame struct {
 type visit struct {
 	scope store.Scope
 	here  address
-	fleet []*clusterRow
+	overview
 }
 
 // problem is the body of a page that cannot be shown.
@@ -55,13 +55,16 @@ func (d *Dashboard) private(show func(context.Context, visit) (page, error)) htt
 			d.render(w, r, frame{page: page{template: "loggedout", status: http.StatusForbidden, Title: "Logged out"}})
 			return
 		}
-		scope := store.Scope{Cluster: r.PathValue("cluster"), Bundle: r.PathValue("bundle")}
+		scope := store.Scope{Cluster: r.PathValue("cluster"), Bundle: r.PathValue("bundle"), Set: r.PathValue("set")}
+		if r.URL.Path == pathOf(everySet) {
+			scope = everySet
+		}
 		f := frame{Scope: scope, Session: &session, BrokerDown: !d.config.Online()}
-		f.Live = root + "live?" + url.Values{"cluster": {scope.Cluster}, "bundle": {scope.Bundle}}.Encode()
+		f.Live = root + "live?" + url.Values{"cluster": {scope.Cluster}, "bundle": {scope.Bundle}, "set": {scope.Set}}.Encode()
 		// First the stamp, so that a change from here on has the page fetched again.
-		fleet, revision, err := d.index.look(r.Context(), scope)
+		all, revision, err := d.index.look(r.Context(), scope)
 		if f.Stamp = stamp(revision, f.BrokerDown); err == nil {
-			f.page, err = show(r.Context(), visit{scope, address{pathOf(scope), r.URL.Query()}, fleet})
+			f.page, err = show(r.Context(), visit{scope, address{pathOf(scope), r.URL.Query()}, all})
 		}
 		if err != nil {
 			f.page = d.problemPage(r.Context(), err)

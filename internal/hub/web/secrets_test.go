@@ -16,8 +16,11 @@ import (
 	"github.com/stretchr/testify/require"
 	workv1 "open-cluster-management.io/api/work/v1"
 
+	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
 	"github.com/spokewire/spokewire/internal/hub/store"
+	"github.com/spokewire/spokewire/internal/hub/store/storetest"
 	"github.com/spokewire/spokewire/test/fixture"
+	"github.com/spokewire/spokewire/test/testenv"
 )
 
 // putSecrets has a value in each place that a bundle and its status have for one.
@@ -40,6 +43,22 @@ func (h *hub) putSecrets(value string) {
 		withFeedback(entry("Wrapper", "outer", applied), "inner", workv1.FieldValue{JsonRaw: &secret}))
 }
 
+// haltOnSecret makes a set whose rollout halts on a message that quotes a value.
+func (h *hub) haltOnSecret(value string) {
+	set := fixture.Parse[*v1alpha1.BundleSet](`{metadata: {name: keys}, spec: {clusterSelector: {}, rollout: {}, template: {defaults: {a: ` + value + `}}}}`)
+	set.Spec.Template.Spec = fixture.Work("", `{apiVersion: v1, kind: Secret, metadata: {namespace: shop, name: keys}, stringData: {a: "${spokewire:values.a}", b: `+value+`}}`)
+	_, err := h.CreateSet(h.tb.Context(), storetest.Admin, set)
+	require.NoError(h.tb, err)
+	defer h.runRollouts()()
+	awaitText := func(text string) {
+		testenv.Eventually(h.tb, func(c *assert.CollectT) { assert.Contains(c, h.text("/ui/sets"), text) })
+	}
+	awaitText("1 updating")
+	refusal := `Secret "keys" is invalid: data[a]: Invalid value: "` + value + `"`
+	h.report(store.Scope{Cluster: shop.Cluster, Bundle: "keys"}, conditions("Applied False Failed Secret shop/keys: "+refusal), entry("Secret", "keys", "Applied False Failed "+refusal))
+	awaitText("1 failed")
+}
+
 var links = regexp.MustCompile(`(?:href|src|data-live)="(/ui/[^"]*)"`)
 
 func TestNoRouteCarriesTheValueOfASecret(t *testing.T) {
@@ -52,6 +71,7 @@ func TestNoRouteCarriesTheValueOfASecret(t *testing.T) {
 	h.setLink(shop.Cluster, store.Offline)
 	h.setLink(shop.Cluster, store.Online)
 	h.asAgent(shop, func(tx *store.Tx, b *store.Bundle) error { return tx.RecordMissing(b) })
+	h.haltOnSecret("hunter2-third")
 	close(h.stop) // A stream ends after its first event.
 
 	visited, redacted := map[string]bool{}, 0

@@ -27,9 +27,10 @@ var (
 
 // event is the entries that share a sequence number.
 type event struct {
-	Seq     int64
-	Time    time.Time
-	Version int32
+	Seq  int64
+	Time time.Time
+	// A set's event has a Revision for a Version.
+	Version, Revision int32
 	// Actor is set for a new version, and Bundle in a cluster's activity.
 	Actor, Bundle string
 	Entries       some[v1alpha1.Entry]

@@ -1,4 +1,4 @@
-// Package web serves the hub's dashboard: read-only pages of the fleet, a cluster and a bundle.
+// Package web serves the hub's dashboard: read-only pages of the fleet, its clusters, their bundles, and sets.
 //
 // Pages are rendered here, and a URL says all that one shows. The browser's script only fetches
 // a page again when a stream says that it has changed. No answer holds the value of a Secret,
@@ -53,12 +53,14 @@ func (d *Dashboard) routes() map[string]http.HandlerFunc {
 		"GET /ui/{$}":                                 d.private(d.fleet),
 		"GET /ui/clusters/{cluster}":                  d.private(d.cluster),
 		"GET /ui/clusters/{cluster}/bundles/{bundle}": d.private(d.bundle),
-		"GET /ui/":              d.private(noSuchPage),
-		"GET /ui/live":          d.live,
-		"GET /ui/static/{file}": d.assets.serve,
-		"GET /ui/login":         d.loginPage,
-		"POST /ui/login":        d.logIn,
-		"POST /ui/logout":       d.logOut,
+		"GET /ui/sets":                                d.private(d.sets),
+		"GET /ui/sets/{set}":                          d.private(d.set),
+		"GET /ui/":                                    d.private(noSuchPage),
+		"GET /ui/live":                                d.live,
+		"GET /ui/static/{file}":                       d.assets.serve,
+		"GET /ui/login":                               d.loginPage,
+		"POST /ui/login":                              d.logIn,
+		"POST /ui/logout":                             d.logOut,
 	}
 }
 

@@ -2,17 +2,19 @@ package web
 
 import (
 	"html/template"
-	"strconv"
 	"strings"
 	"time"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/spokewire/spokewire/internal/hub/store"
+	"github.com/spokewire/spokewire/internal/standing"
 )
 
 var templateFuncs = template.FuncMap{
-	"tone": toneOf, "count": count, "plural": plural, "clip": clip, "capital": capital,
+	"tone": toneOf, "count": standing.Count, "plural": standing.Plural, "clip": clip, "capital": capital,
+	"memberTone": memberTone, "segments": segmentsOf, "tally": standing.Tally,
+	"setPath":     func(name string) string { return pathOf(store.Scope{Set: name}) },
 	"iso":         func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
 	"utc":         func(layout string, t time.Time) string { return t.UTC().Format(layout) },
 	"clusterPath": func(name string) string { return pathOf(store.Scope{Cluster: name}) },
@@ -27,16 +29,19 @@ const (
 	bad   tone = "bad"
 	odd   tone = "odd"
 	away  tone = "away"
+	idle  tone = "idle"
 	plain tone = "plain"
 )
 
-// tones has the words of package standing, of kstatus, and of timelines.
+// tones has the words of package standing, of kstatus, of timelines and of rollouts.
 var tones = map[string]tone{
 	"True": good, "Current": good, "Connected": good, "Healthy": good, "healthy": good, "applied": good, "connected": good,
 	"Pending": busy, "InProgress": busy, "Deleting": busy, "Terminating": busy, "Behind": busy, "drift": busy, "lost": busy,
 	"False": bad, "Failed": bad, "NotFound": bad, "Unhealthy": bad, "failed": bad, "unhealthy": bad,
 	"Diverged": odd, "diverged": odd, "restore": odd,
 	"Offline": away, "NeverHeard": away, "Unknown": away, "NotKept": away, "Deleted": away, "disconnected": away,
+	"Complete": good, "Passed": good, "Progressing": busy, "Rolling": busy, "Soaking": busy, "Updating": busy,
+	"Halted": bad, "Blocked": odd, "Paused": away, "Waiting": idle,
 }
 
 // toneOf goes by the first word, as in "Pending (v1: Current)".
@@ -46,22 +51,6 @@ func toneOf(state string) tone {
 		return t
 	}
 	return plain
-}
-
-// count groups thousands.
-func count(n int) string {
-	digits := strconv.Itoa(n)
-	for i := len(digits) - 3; i > 0; i -= 3 {
-		digits = digits[:i] + "," + digits[i:]
-	}
-	return digits
-}
-
-func plural(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return count(n) + " " + noun
 }
 
 func clip(bytes int, text string) string {
