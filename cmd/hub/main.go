@@ -2,6 +2,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"time"
 
@@ -28,9 +29,13 @@ keeps their status. "hub serve" runs it; the other commands are its clients.`,
   hub get shop --cluster edge1
   hub explain`,
 	}
-	root.AddCommand(serveCommand(), restoreCommand(), cli.LogCommand(cli.Offline{Running: hub.RunningIn, Verify: hub.VerifyLog, Rebuild: hub.RebuildLog}))
+	root.AddCommand(serveCommand(), restoreCommand(), cli.LogCommand(cli.Offline{Running: hub.RunningIn, Verify: located(hub.VerifyLog), Rebuild: located(hub.RebuildLog)}))
 	cli.AddCommands(root)
 	return root
+}
+
+func located[T any](run func(context.Context, hub.Storage) (T, error)) func(context.Context, cli.Location) (T, error) {
+	return func(ctx context.Context, at cli.Location) (T, error) { return run(ctx, hub.Storage(at)) }
 }
 
 func serveCommand() *cobra.Command {
@@ -40,7 +45,10 @@ func serveCommand() *cobra.Command {
 		Use:   "serve --data-dir DIR",
 		Short: "Run the hub",
 		Long: `Run the hub: its HTTPS API, with /healthz, /readyz and /metrics, and an MQTT broker
-unless --broker-config names another. Once it is ready it writes DIR/admin.kubeconfig.`,
+unless --broker-config names another. Once it is ready it writes DIR/admin.kubeconfig.
+
+With --database-url the log is in PostgreSQL, and several replicas may serve it, each with
+a DIR of its own and all with the same keys. One at a time leads.`,
 		Example: `  # On this machine only
   hub serve --data-dir data
 
@@ -49,7 +57,10 @@ unless --broker-config names another. Once it is ready it writes DIR/admin.kubec
 
   # With a broker of your own
   hub serve --data-dir data --broker-config mqtt.yaml
-  hub serve --data-dir data --broker-driver nats --broker-config nats.yaml`,
+  hub serve --data-dir data --broker-driver nats --broker-config nats.yaml
+
+  # One of several replicas
+  hub serve --data-dir data --keys-dir keys --database-url postgres://hub@db.example.com/hub --broker-config mqtt.yaml`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if config.BrokerConfig != "" && (cmd.Flags().Changed("broker-listen") || config.Broker.Advertise != "") {
@@ -69,6 +80,8 @@ unless --broker-config names another. Once it is ready it writes DIR/admin.kubec
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&config.DataDir, "data-dir", "", "`directory` for the event log, keys and admin.kubeconfig (required)")
+	flags.StringVar(&config.DatabaseURL, "database-url", "", "PostgreSQL `URL` for the event log, instead of SQLite in --data-dir; PGPASSWORD may hold its password")
+	flags.StringVar(&config.KeysDir, "keys-dir", "", "`directory` of hub.key and ca.pem, which replicas share (default: --data-dir)")
 	flags.StringVar(&config.API.Listen, "listen", "127.0.0.1:8443", "`address` of the API")
 	flags.StringVar(&config.API.Advertise, "advertise", "", "`host`[:port] at which clients reach the API (default: from --listen)")
 	flags.StringVar(&config.Broker.Listen, "broker-listen", "127.0.0.1:8883", "`address` of the embedded broker, for MQTT and WebSocket alike")

@@ -2,9 +2,11 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,12 +18,15 @@ import (
 	"github.com/spokewire/spokewire/internal/process"
 )
 
+// Location is where a hub keeps its state. The last two are for PostgreSQL.
+type Location struct{ DataDir, DatabaseURL, KeysDir string }
+
 // Offline works on the data directory of a hub that is not running.
 type Offline struct {
 	// Running returns the kubeconfig of the hub that is running there after all, or "".
 	Running func(dataDir string) string
-	Verify  func(ctx context.Context, dataDir string) (v1alpha1.Audit, error)
-	Rebuild func(ctx context.Context, dataDir string) (v1alpha1.Rebuilt, error)
+	Verify  func(ctx context.Context, at Location) (v1alpha1.Audit, error)
+	Rebuild func(ctx context.Context, at Location) (v1alpha1.Rebuilt, error)
 }
 
 // LogCommand returns "hub log".
@@ -74,13 +79,21 @@ status at that point come first. FILE appears, or is replaced, only once it is w
 }
 
 // onLog adds --data-dir to a command, and returns how to run its request either way.
-func onLog[T any](cmd *cobra.Command, method, route string, o Offline, offline func(context.Context, string) (T, error)) func() (*T, error) {
-	dataDir := cmd.Flags().String("data-dir", "", "the hub's data `directory`, which also serves if it is stopped or cannot start")
+func onLog[T any](cmd *cobra.Command, method, route string, o Offline, offline func(context.Context, Location) (T, error)) func() (*T, error) {
+	var at Location
+	flags := cmd.Flags()
+	flags.StringVar(&at.DataDir, "data-dir", "", "the hub's data `directory`, which also serves if it is stopped or cannot start")
+	flags.StringVar(&at.DatabaseURL, "database-url", "", "with --data-dir, the PostgreSQL `URL` of a hub that is stopped")
+	flags.StringVar(&at.KeysDir, "keys-dir", "", "with --database-url, the `directory` of its keys (default: --data-dir)")
 	return func() (*T, error) {
-		if *dataDir != "" {
-			kubeconfig := o.Running(*dataDir)
+		// One from the environment is meant for "hub serve".
+		if at.DataDir == "" && at.DatabaseURL != "" && at.DatabaseURL != os.Getenv("SPOKEWIRE_DATABASE_URL") {
+			return nil, errors.New("--database-url needs --data-dir; leave both out to ask the hub that is running")
+		}
+		if at.DataDir != "" {
+			kubeconfig := o.Running(at.DataDir)
 			if kubeconfig == "" {
-				result, err := offline(cmd.Context(), *dataDir)
+				result, err := offline(cmd.Context(), at)
 				return &result, err
 			} else if err := cmd.Flags().Set(kubeconfigFlag, kubeconfig); err != nil {
 				return nil, err

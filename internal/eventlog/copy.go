@@ -38,7 +38,7 @@ func withVacant(ctx context.Context, url string, use func(*postgresSession) erro
 	if err != nil {
 		return err
 	}
-	defer db.close() //nolint:errcheck // It has none.
+	defer db.close()
 	s, err := db.session(ctx, db.writer, `BEGIN`)
 	if err != nil {
 		return fmt.Errorf("%s: %w", db, err)

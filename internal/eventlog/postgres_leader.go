@@ -124,7 +124,7 @@ func (l *lease) keep(ctx context.Context, online func() bool) error {
 func (l *lease) renew(ctx context.Context, online bool) error {
 	asked := time.Now()
 	if asked.After(l.until) {
-		return errors.New("this replica stood still for too long")
+		return unavailable(errors.New("this replica stood still for too long"))
 	}
 	ctx, cancel := context.WithDeadline(ctx, l.until)
 	defer cancel()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 
@@ -13,16 +14,19 @@ import (
 
 // RunningIn returns the admin's kubeconfig if a hub is running in a directory, and otherwise "".
 func RunningIn(path string) string {
-	if _, err := withStoppedHub(path, func(*dataDir) (bool, error) { return true, nil }); errors.Is(err, errInUse) {
+	d, err := lockExisting(Storage{DataDir: path})
+	if err == nil {
+		_ = d.close()
+	} else if errors.Is(err, errInUse) {
 		return filepath.Join(path, kubeconfigFile)
 	}
 	return ""
 }
 
 // VerifyLog checks the log of a hub that is not running. It changes nothing, not even the format.
-func VerifyLog(ctx context.Context, path string) (v1alpha1.Audit, error) {
-	return withStoppedHub(path, func(d *dataDir) (v1alpha1.Audit, error) {
-		if err := d.loadStore(ctx, func(key []byte) (*store.Store, error) { return store.Inspect(ctx, d.log, key) }); err != nil {
+func VerifyLog(ctx context.Context, storage Storage) (v1alpha1.Audit, error) {
+	return withStoppedHub(ctx, storage, func(d *dataDir, key []byte) (v1alpha1.Audit, error) {
+		if err := d.setStore(store.Inspect(ctx, d.log, key)); err != nil {
 			return v1alpha1.Audit{}, err
 		}
 		return d.verify(ctx)
@@ -30,9 +34,9 @@ func VerifyLog(ctx context.Context, path string) (v1alpha1.Audit, error) {
 }
 
 // RebuildLog repairs the projections of a hub that is not running.
-func RebuildLog(ctx context.Context, path string) (v1alpha1.Rebuilt, error) {
-	return withStoppedHub(path, func(d *dataDir) (v1alpha1.Rebuilt, error) {
-		if err := d.loadStore(ctx, func(key []byte) (*store.Store, error) { return store.Open(ctx, d.log, key, "") }); err != nil {
+func RebuildLog(ctx context.Context, storage Storage) (v1alpha1.Rebuilt, error) {
+	return withStoppedHub(ctx, storage, func(d *dataDir, key []byte) (v1alpha1.Rebuilt, error) {
+		if err := d.setStore(store.Open(ctx, d.log, key, "")); err != nil {
 			return v1alpha1.Rebuilt{}, err
 		}
 		repaired, err := d.store.Rebuild(ctx, store.Request{Actor: "hub:rebuild"})
@@ -41,16 +45,29 @@ func RebuildLog(ctx context.Context, path string) (v1alpha1.Rebuilt, error) {
 }
 
 // withStoppedHub makes no hub where there is none.
-func withStoppedHub[T any](path string, use func(*dataDir) (T, error)) (result T, err error) {
-	if _, err := os.Stat(filepath.Join(path, logFile)); err != nil {
-		return result, fmt.Errorf("--data-dir holds no hub: %w", err)
-	}
-	d, err := lockDataDir(path)
+func withStoppedHub[T any](ctx context.Context, storage Storage, use func(d *dataDir, key []byte) (T, error)) (result T, err error) {
+	d, err := lockExisting(storage)
 	if err != nil {
 		return result, err
 	}
 	defer func() { err = errors.Join(err, d.close()) }()
-	return use(d)
+	key, err := d.openLog(ctx, false, slog.New(slog.DiscardHandler))
+	if err != nil {
+		return result, err
+	}
+	return use(d, key)
+}
+
+func lockExisting(storage Storage) (*dataDir, error) {
+	if err := storage.check(); err != nil {
+		return nil, err
+	}
+	if storage.DatabaseURL == "" && !exists(filepath.Join(storage.DataDir, databaseFile)) {
+		if _, err := os.Stat(filepath.Join(storage.DataDir, logFile)); err != nil {
+			return nil, fmt.Errorf("--data-dir holds no hub: %w", err)
+		}
+	}
+	return lockDataDir(storage)
 }
 
 // verify goes on past a fault in the database's structure, since the events may say more.

@@ -43,18 +43,18 @@ func (d *dataDir) backup(ctx context.Context, w io.Writer) error {
 
 // readKeys refuses files that have changed since the start, which would make a backup that cannot be restored.
 func (d *dataDir) readKeys(ctx context.Context) (key, authority []byte, _ error) {
-	key, keyErr := os.ReadFile(d.file(keyFile))
-	authority, authorityErr := os.ReadFile(d.file(authorityFile))
+	key, keyErr := os.ReadFile(d.keysFile(keyFile))
+	authority, authorityErr := os.ReadFile(d.keysFile(authorityFile))
 	if err := errors.Join(keyErr, authorityErr); err != nil {
 		return nil, nil, err
 	}
 	if _, err := store.Open(ctx, d.log, key, ""); err != nil {
-		return nil, nil, fmt.Errorf("%s: %w", d.file(keyFile), err)
+		return nil, nil, fmt.Errorf("%s: %w", d.keysFile(keyFile), err)
 	}
-	if stored, err := pki.LoadOrCreate(d.file(authorityFile)); err != nil {
+	if stored, err := pki.Load(d.keysFile(authorityFile)); err != nil {
 		return nil, nil, err
 	} else if !bytes.Equal(stored.CertificatePEM(), d.authority.CertificatePEM()) {
-		return nil, nil, fmt.Errorf("%s is not the authority that this hub is using", d.file(authorityFile))
+		return nil, nil, fmt.Errorf("%s is not the authority that this hub is using", d.keysFile(authorityFile))
 	}
 	return key, authority, nil
 }

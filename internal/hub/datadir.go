@@ -1,11 +1,13 @@
 package hub
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -31,6 +33,8 @@ const (
 	kubeconfigFile = "admin.kubeconfig"
 	servingFile    = "serving.pem"
 	sessionsFile   = "sessions.json"
+	// databaseFile marks the directory of a hub on PostgreSQL.
+	databaseFile = "database"
 	// scratchPrefix begins the name of a folder that a backup or a restore works in.
 	scratchPrefix = ".hub-scratch-"
 )
@@ -39,30 +43,53 @@ const keyBytes = 32
 
 var errInUse = errors.New("another hub is using")
 
+// Storage says where a hub keeps its state.
+type Storage struct {
+	DataDir string
+	// DatabaseURL, if set, puts the log in PostgreSQL. KeysDir may then hold the keys instead of DataDir.
+	DatabaseURL, KeysDir string
+}
+
 type dataDir struct {
-	path      string
-	lock      *flock.Flock
-	log       *eventlog.Log
+	path, keysPath, databaseURL string
+	lock                        *flock.Flock
+	log                         *eventlog.Log
+	// shared is the same log if it is in PostgreSQL, and otherwise nil.
+	shared    *eventlog.Postgres
 	store     *store.Store
 	authority *pki.Authority
 }
 
-func openDataDir(ctx context.Context, path, source string) (*dataDir, error) {
-	if err := os.MkdirAll(path, 0o700); err != nil {
+func (s Storage) check() error {
+	switch {
+	case s.DataDir == "":
+		return errors.New("--data-dir is empty")
+	case s.KeysDir != "" && s.DatabaseURL == "":
+		return errors.New("--keys-dir is for replicas, and needs --database-url")
+	}
+	return nil
+}
+
+func openDataDir(ctx context.Context, storage Storage, source string, logger *slog.Logger) (*dataDir, error) {
+	if err := storage.check(); err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(storage.DataDir, 0o700); err != nil {
 		return nil, fmt.Errorf("--data-dir: %w", err)
 	}
-	d, err := lockDataDir(path)
+	d, err := lockDataDir(storage)
 	if err != nil {
 		return nil, err
 	}
-	if err := d.load(ctx, source); err != nil {
+	if err := d.load(ctx, source, logger); err != nil {
 		return nil, errors.Join(err, d.close())
 	}
 	return d, nil
 }
 
-func lockDataDir(path string) (*dataDir, error) {
-	d := &dataDir{path: path, lock: flock.New(filepath.Join(path, lockFile))}
+func lockDataDir(storage Storage) (*dataDir, error) {
+	path := storage.DataDir
+	d := &dataDir{path: path, keysPath: cmp.Or(storage.KeysDir, path), databaseURL: storage.DatabaseURL, lock: flock.New(filepath.Join(path, lockFile))}
 	if locked, err := d.lock.TryLock(); err != nil {
 		return nil, fmt.Errorf("--data-dir: %w", err)
 	} else if !locked {
@@ -82,26 +109,42 @@ func (d *dataDir) removeScratch() {
 	}
 }
 
-func (d *dataDir) load(ctx context.Context, source string) (err error) {
-	if err := d.loadStore(ctx, func(key []byte) (*store.Store, error) { return store.Open(ctx, d.log, key, source) }); err != nil {
+func (d *dataDir) load(ctx context.Context, source string, logger *slog.Logger) error {
+	key, err := d.openLog(ctx, true, logger)
+	if err != nil {
 		return err
 	}
-	if d.authority, err = pki.LoadOrCreate(d.file(authorityFile)); err != nil {
+	if err := d.setStore(store.Open(ctx, d.log, key, source)); err != nil {
+		return err
+	}
+	if d.shared != nil {
+		err = d.markAsReplica()
+	} else {
+		d.authority, err = pki.LoadOrCreate(d.file(authorityFile))
+	}
+	if err != nil {
 		return err
 	}
 	return renameio.WriteFile(d.file(caCertFile), d.authority.CertificatePEM(), 0o644)
 }
 
-func (d *dataDir) loadStore(ctx context.Context, open func(key []byte) (*store.Store, error)) error {
-	key, err := d.loadKey()
-	if err != nil {
-		return err
+// openLog returns the log's key.
+func (d *dataDir) openLog(ctx context.Context, mayFound bool, logger *slog.Logger) (key []byte, err error) {
+	switch {
+	case d.databaseURL != "":
+		return d.joinDatabase(ctx, mayFound, logger)
+	case exists(d.file(databaseFile)):
+		return nil, fmt.Errorf(`%s belongs to a hub on PostgreSQL; give its --database-url, or move it to SQLite with "hub backup" and "hub restore"`, d.path)
 	}
-	if d.log, err = eventlog.OpenSQLite(ctx, d.file(logFile)); err != nil {
-		return err
+	if key, err = d.loadKey(); err == nil {
+		d.log, err = eventlog.OpenSQLite(ctx, d.file(logFile))
 	}
-	if d.store, err = open(key); errors.Is(err, store.ErrWrongKey) {
-		return fmt.Errorf("%s: %w; restore the one that was made with %s", d.file(keyFile), err, logFile)
+	return key, err
+}
+
+func (d *dataDir) setStore(s *store.Store, err error) error {
+	if d.store = s; errors.Is(err, store.ErrWrongKey) {
+		return fmt.Errorf("%s: %w; restore the one that was made with %s", d.keysFile(keyFile), err, logFile)
 	}
 	return err
 }
@@ -115,10 +158,17 @@ func (d *dataDir) loadKey() ([]byte, error) {
 	if _, err := os.Stat(d.file(logFile)); err == nil {
 		return nil, fmt.Errorf("%s is missing, and %s cannot be used without it; restore it from a backup", d.file(keyFile), logFile)
 	}
-	key = make([]byte, keyBytes)
-	_, _ = rand.Read(key) // It never fails.
+	key = newKey()
 	return key, renameio.WriteFile(d.file(keyFile), key, 0o600)
 }
+
+func newKey() []byte {
+	key := make([]byte, keyBytes)
+	_, _ = rand.Read(key) // It never fails.
+	return key
+}
+
+func (d *dataDir) keysFile(name string) string { return filepath.Join(d.keysPath, name) }
 
 func (d *dataDir) file(name string) string { return filepath.Join(d.path, name) }
 

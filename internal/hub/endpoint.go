@@ -15,25 +15,33 @@ type Endpoint struct {
 }
 
 func (e Endpoint) listen(ctx context.Context) (listener net.Listener, advertised string, err error) {
-	host, _, err := net.SplitHostPort(e.Listen)
-	if err != nil {
+	if _, err := e.advertised(e.Listen); err != nil {
 		return nil, "", err
-	}
-	if e.Advertise != "" {
-		host = e.Advertise
-	} else if host == "" || net.ParseIP(host).IsUnspecified() {
-		if host, err = os.Hostname(); err != nil {
-			return nil, "", fmt.Errorf("cannot tell this machine's name; give an address to advertise: %w", err)
-		}
 	}
 	if listener, err = new(net.ListenConfig).Listen(ctx, "tcp", e.Listen); err != nil {
 		return nil, "", err
 	}
-	if _, _, err := net.SplitHostPort(e.Advertise); err == nil {
-		return listener, e.Advertise, nil
+	advertised, err = e.advertised(listener.Addr().String())
+	return listener, advertised, err
+}
+
+// advertised returns where clients find a server that is bound to an address.
+func (e Endpoint) advertised(bound string) (string, error) {
+	host, _, err := net.SplitHostPort(e.Listen)
+	if err != nil {
+		return "", err
 	}
-	_, port, err := net.SplitHostPort(listener.Addr().String())
-	return listener, net.JoinHostPort(host, port), err
+	if _, _, err := net.SplitHostPort(e.Advertise); err == nil {
+		return e.Advertise, nil
+	} else if e.Advertise != "" {
+		host = e.Advertise
+	} else if host == "" || net.ParseIP(host).IsUnspecified() {
+		if host, err = os.Hostname(); err != nil {
+			return "", fmt.Errorf("cannot tell this machine's name; give an address to advertise: %w", err)
+		}
+	}
+	_, port, err := net.SplitHostPort(bound)
+	return net.JoinHostPort(host, port), err
 }
 
 // servedHosts lists the names for a serving certificate.

@@ -1,4 +1,5 @@
-// Package hub joins the parts of a hub: the store, its API and dashboard, the broker, the exchange with agents, expiry and retention.
+// Package hub joins the parts of a hub: the store, its API and dashboard, the broker, and what only the leader
+// of its replicas runs: the exchange with agents, rollouts, expiry and retention.
 package hub
 
 import (
@@ -6,29 +7,23 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"math/rand/v2"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/spokewire/spokewire/internal/driver"
 	"github.com/spokewire/spokewire/internal/hub/api"
-	"github.com/spokewire/spokewire/internal/hub/exchange"
-	"github.com/spokewire/spokewire/internal/hub/expiry"
 	"github.com/spokewire/spokewire/internal/hub/presence"
-	"github.com/spokewire/spokewire/internal/hub/rollout"
 	"github.com/spokewire/spokewire/internal/hub/web"
 	"github.com/spokewire/spokewire/internal/process"
-	"github.com/spokewire/spokewire/pkg/transport"
 )
 
 // Config holds the flags of "hub serve".
 type Config struct {
-	DataDir string
+	Storage
 	// Source is empty for the ID that the broker configuration or the log has.
 	Source string
 	API    Endpoint
@@ -48,12 +43,12 @@ func Run(ctx context.Context, config Config) (err error) {
 	if err != nil {
 		return err
 	}
-	data, err := openDataDir(ctx, config.DataDir, source)
+	data, err := openDataDir(ctx, config.Storage, source, config.Logger)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, data.close()) }()
-	h := &hub{Config: config, data: data, metrics: process.NewRegistry()}
+	h := &hub{Config: config, data: data}
 
 	listener, address, err := config.API.listen(ctx)
 	if err != nil {
@@ -73,40 +68,34 @@ func Run(ctx context.Context, config Config) (err error) {
 
 type hub struct {
 	Config
-	data     *dataDir
-	link     *link
-	metrics  *prometheus.Registry
-	presence *presence.Tracker
+	data *dataDir
+	link *link
+
+	// settle lets the API start, once the hub leads or knows why it does not.
+	settle func()
+	// term is nil unless the hub leads. cannotLead means that it has failed to, and seen no other leader since.
+	term       atomic.Pointer[term]
+	cannotLead atomic.Bool
+	mirror     presence.Mirror
 }
 
 func (h *hub) run(ctx context.Context, listener net.Listener, address string) error {
-	connected := make(chan struct{})
-	h.data.store.OnClusterDeleted(h.link.disconnect)
-	x, err := exchange.New(ctx, exchange.Config{
-		Store: h.data.store, Transport: h.link.client, Topics: h.link.topics, OnConnect: sync.OnceFunc(func() { close(connected) }),
-		Jitter: rand.Float64, Logger: h.Logger, Metrics: h.metrics,
-	})
-	if err != nil {
-		return err
-	}
-	h.presence = x.Presence
-
+	settled := make(chan struct{})
+	h.settle = sync.OnceFunc(func() { close(settled) })
 	g, ctx := errgroup.WithContext(ctx)
-	g.Go(func() error { return h.link.runBroker(ctx) })
-	g.Go(func() error { return x.Run(ctx) })
-	g.Go(func() error { return expiry.Run(ctx, h.data.store, h.Logger) })
-	g.Go(func() error { return rollout.Run(ctx, h.data.store, h.Logger) })
-	g.Go(func() error { return h.compactLog(ctx) })
+	if h.data.shared == nil {
+		g.Go(func() error { return h.lead(ctx, h.data.store) })
+	} else {
+		g.Go(func() error { return h.campaign(ctx) })
+		g.Go(func() error { return h.mirror.Run(ctx, h.data.store) })
+	}
 	g.Go(func() error {
-		// An external broker may be down for long, and the API must work without it.
-		if h.BrokerConfig == "" {
-			select {
-			case <-connected:
-			case <-ctx.Done():
-				return nil
-			}
+		select {
+		case <-settled:
+			return h.serveAPI(ctx, listener, address)
+		case <-ctx.Done():
+			return nil
 		}
-		return h.serveAPI(ctx, listener, address)
 	})
 	return g.Wait()
 }
@@ -116,22 +105,15 @@ func (h *hub) serveAPI(ctx context.Context, listener net.Listener, address strin
 	if err != nil {
 		return err
 	}
-	promauto.With(h.metrics).NewGaugeFunc(prometheus.GaugeOpts{
-		Name: "spokewire_hub_broker_connected", Help: "1 while the hub is subscribed at its broker.",
-	}, func() float64 { return process.Indicator(h.link.client.Connected()) })
-	mux := process.Probes(h.metrics, func() error {
-		if !h.link.client.Connected() {
-			return transport.ErrOffline
-		}
-		return nil
-	})
+	registry, metrics := h.newMetrics()
+	mux := process.Probes(metrics, h.ready)
 	dashboard := web.New(web.Config{
-		Store: h.data.store, Online: h.link.client.Connected, SessionsFile: h.data.file(sessionsFile), Stopping: ctx.Done(), Logger: h.Logger,
+		Store: h.data.store, Online: h.isOnline, SessionsFile: h.data.file(sessionsFile), Stopping: ctx.Done(), Logger: h.Logger,
 	})
 	mux.Handle("/", dashboard.Before(api.NewHandler(api.Config{
-		Store: h.data.store, Enrol: h.enrol, LastSeen: h.presence.LastSeen, Backup: h.data.backup,
-		Verify: h.data.verify, RecordTraffic: h.recordTraffic, Online: h.link.client.Connected,
-		Login: dashboard.Login, Stopping: ctx.Done(), Logger: h.Logger, Metrics: h.metrics,
+		Store: h.data.store, Enrol: h.enrol, LastSeen: h.lastSeen, Backup: h.data.backup,
+		Verify: h.data.verify, RecordTraffic: h.recordTraffic, Online: h.isOnline,
+		Login: dashboard.Login, Stopping: ctx.Done(), Logger: h.Logger, Metrics: registry,
 	})))
 
 	kubeconfig, err := h.data.writeAdminKubeconfig("https://" + address)

@@ -8,8 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"os"
 
+	"github.com/prometheus/client_golang/prometheus"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	certutil "k8s.io/client-go/util/cert"
 
@@ -23,17 +25,28 @@ import (
 
 // link is the hub's way to its agents, over the embedded broker or an external one.
 type link struct {
-	client transport.Transport
-	// newClient returns another, with the same rights.
-	newClient func(clientID string, logger *slog.Logger) (transport.Transport, error)
 	// topics has the hub's source ID filled in.
 	topics transport.Topics
 	// credentials is the part of an agent's that is the same for every cluster.
 	credentials v1alpha1.Credentials
 	usesTLS     bool
 
+	// connect prepares a term's use of the broker.
+	connect func(context.Context, prometheus.Registerer) (*connection, error)
+	// newExternalClient is nil for the embedded broker, which only the leader has.
+	newExternalClient newClient
+}
+
+// newClient returns a client with the hub's rights.
+type newClient = func(clientID string, logger *slog.Logger) (transport.Transport, error)
+
+// connection is the leader's client, and the embedded broker if there is one.
+type connection struct {
+	client     transport.Transport
+	newClient  newClient
 	runBroker  func(context.Context) error
 	disconnect func(cluster string)
+	close      func()
 }
 
 // loadExternalBroker returns nil if there is no file, and the source ID that the flag or the file gives.
@@ -56,25 +69,33 @@ func loadExternalBroker(name driver.Name, path, source string) (*driver.Broker, 
 	return &config, source, nil
 }
 
-func (h *hub) newLink(config driver.Broker, logger *slog.Logger) (*link, error) {
-	source := h.data.store.Source()
-	topics, err := config.Topics.For(transport.Address{Source: source})
-	if err != nil {
-		return nil, err
-	}
-	client, err := config.NewClient(source+"-source", logger)
-	return &link{
-		client: client, newClient: config.NewClient, topics: topics,
-		credentials: v1alpha1.Credentials{
-			Driver: string(config.Driver), BrokerHost: config.Host, WebSocket: config.WebSocket, WebSocketPath: config.WebSocketPath,
-		},
-		runBroker: func(context.Context) error { return nil }, disconnect: func(string) {},
+func (h *hub) newLink(config driver.Broker) (*link, error) {
+	topics, err := config.Topics.For(transport.Address{Source: h.data.store.Source()})
+	return &link{topics: topics, credentials: v1alpha1.Credentials{
+		Driver: string(config.Driver), BrokerHost: config.Host, WebSocket: config.WebSocket, WebSocketPath: config.WebSocketPath,
+	}}, err
+}
+
+// newConnection uses one client ID on every replica, so that the broker drops a leader that is frozen.
+func (h *hub) newConnection(newClient newClient, logger *slog.Logger) (*connection, error) {
+	client, err := newClient(h.data.store.Source()+"-source", logger)
+	return &connection{
+		client: client, newClient: newClient,
+		runBroker: func(context.Context) error { return nil }, disconnect: func(string) {}, close: func() {},
 	}, err
 }
 
 func (h *hub) externalLink(config driver.Broker) (*link, error) {
-	l, err := h.newLink(config, h.Logger)
+	l, err := h.newLink(config)
 	if err != nil {
+		return nil, err
+	}
+	l.newExternalClient = config.NewClient
+	l.connect = func(context.Context, prometheus.Registerer) (*connection, error) {
+		return h.newConnection(config.NewClient, h.Logger)
+	}
+	// A follower must not find out only at a takeover that its file is of no use.
+	if _, err := h.newConnection(config.NewClient, h.Logger); err != nil {
 		return nil, err
 	}
 	l.credentials.External = true
@@ -98,30 +119,58 @@ func (h *hub) externalLink(config driver.Broker) (*link, error) {
 }
 
 func (h *hub) embeddedLink(ctx context.Context) (*link, error) {
-	listener, address, err := h.Broker.listen(ctx)
+	address, listen, err := h.brokerPort(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("--broker-listen: %w", err)
 	}
+	l, err := h.newLink(driver.Broker{Driver: driver.MQTT, Host: address, Topics: transport.DefaultTopics()})
+	l.usesTLS, l.credentials.BrokerCA = true, h.data.authority.CertificatePEM()
+	l.connect = func(ctx context.Context, metrics prometheus.Registerer) (*connection, error) {
+		listener, err := listen(ctx)
+		if err != nil {
+			return nil, fmt.Errorf("--broker-listen: %w", err)
+		}
+		c, err := h.embedBroker(listener, address, metrics)
+		if err != nil {
+			return nil, errors.Join(err, listener.Close())
+		}
+		return c, nil
+	}
+	return l, err
+}
+
+// brokerPort returns the address for agents. A replica opens the port only while it leads, which is how a balancer finds the leader.
+func (h *hub) brokerPort(ctx context.Context) (advertised string, listen func(context.Context) (net.Listener, error), err error) {
+	if h.data.shared == nil {
+		listener, advertised, err := h.Broker.listen(ctx)
+		return advertised, func(context.Context) (net.Listener, error) { return listener, nil }, err
+	}
+	bound, err := net.ResolveTCPAddr("tcp", h.Broker.Listen)
+	if err != nil {
+		return "", nil, err
+	} else if bound.Port == 0 {
+		return "", nil, errors.New("a replica needs a fixed port, since it opens that anew each time it leads")
+	}
+	advertised, err = h.Broker.advertised(bound.String())
+	return advertised, func(ctx context.Context) (net.Listener, error) {
+		return new(net.ListenConfig).Listen(ctx, "tcp", h.Broker.Listen)
+	}, err
+}
+
+func (h *hub) embedBroker(listener net.Listener, address string, metrics prometheus.Registerer) (*connection, error) {
 	tlsConfig, err := h.data.authority.ServerTLS(servedHosts(listener, address), tls.RequireAndVerifyClientCert)
 	if err != nil {
-		return nil, errors.Join(err, listener.Close())
+		return nil, err
 	}
-	embedded := broker.New(broker.Config{TLS: tlsConfig, Authenticate: h.authenticateAgent, Logger: h.Logger, Metrics: h.metrics})
-	l, err := h.newLink(driver.Broker{
-		Driver: driver.MQTT, Host: address, Topics: transport.DefaultTopics(),
-		NewClient: func(clientID string, logger *slog.Logger) (transport.Transport, error) {
-			// A pipe within the process cannot go silent, so it needs no keepalive.
-			config := mqtt.Config{BrokerHost: address, KeepAlive: new(uint16(0))}
-			return mqtt.New(config, mqtt.Options{ClientID: clientID, Dial: embedded.DialLocal, Logger: logger})
-		},
+	embedded := broker.New(broker.Config{TLS: tlsConfig, Authenticate: h.authenticateAgent, Logger: h.Logger, Metrics: metrics})
+	c, err := h.newConnection(func(clientID string, logger *slog.Logger) (transport.Transport, error) {
+		// A pipe within the process cannot go silent, so it needs no keepalive.
+		config := mqtt.Config{BrokerHost: address, KeepAlive: new(uint16(0))}
+		return mqtt.New(config, mqtt.Options{ClientID: clientID, Dial: embedded.DialLocal, Logger: logger})
 	}, slog.New(slog.DiscardHandler))
-	if err != nil {
-		return nil, errors.Join(err, listener.Close())
-	}
-	l.usesTLS, l.credentials.BrokerCA = true, h.data.authority.CertificatePEM()
-	l.runBroker = func(ctx context.Context) error { return embedded.Run(ctx, listener) }
-	l.disconnect = embedded.Disconnect
-	return l, nil
+	c.runBroker = func(ctx context.Context) error { return embedded.Run(ctx, listener) }
+	c.disconnect, c.close = embedded.Disconnect, func() { _ = listener.Close() }
+	return c, err
 }
 
 // authenticateAgent lets in the agents of registered clusters, each to its own topics.

@@ -17,16 +17,17 @@ import (
 	"github.com/spokewire/spokewire/internal/pki"
 )
 
-// Restore makes a data directory from a backup. If it fails, it leaves nothing behind.
-func Restore(ctx context.Context, backup io.Reader, path string) (_ archive.Info, err error) {
-	if path == "" {
-		return archive.Info{}, errors.New("--data-dir is empty")
+// Restore makes a hub from a backup, on SQLite or PostgreSQL. If it fails, it leaves nothing behind.
+func Restore(ctx context.Context, backup io.Reader, storage Storage) (_ archive.Info, err error) {
+	if err := storage.check(); err != nil {
+		return archive.Info{}, err
 	}
+	path := storage.DataDir
 	made := missingPaths(filepath.Join(path, lockFile))
 	if err := os.MkdirAll(path, 0o700); err != nil {
 		return archive.Info{}, fmt.Errorf("--data-dir: %w", err)
 	}
-	d, err := lockDataDir(path)
+	d, err := lockDataDir(storage)
 	if err != nil {
 		return archive.Info{}, err
 	}
@@ -36,12 +37,26 @@ func Restore(ctx context.Context, backup io.Reader, path string) (_ archive.Info
 		}
 		err = errors.Join(err, d.close())
 	}()
-	for _, name := range []string{logFile, logFile + "-wal", keyFile, authorityFile} {
-		if _, err := os.Lstat(d.file(name)); err == nil {
-			return archive.Info{}, fmt.Errorf("%s already holds a hub (it has %s); move it away, or choose another --data-dir", path, name)
-		}
+	if err := d.checkVacant(ctx); err != nil {
+		return archive.Info{}, err
 	}
 	return d.restore(ctx, backup)
+}
+
+func (d *dataDir) checkVacant(ctx context.Context) error {
+	signs := []string{logFile, logFile + "-wal"}
+	if d.databaseURL == "" {
+		signs = append(signs, keyFile, authorityFile, databaseFile)
+	}
+	for _, name := range signs {
+		if exists(d.file(name)) {
+			return fmt.Errorf("%s already holds a hub (it has %s); move it away, or choose another --data-dir", d.path, name)
+		}
+	}
+	if d.databaseURL == "" {
+		return nil
+	}
+	return eventlog.CheckVacant(ctx, d.databaseURL)
 }
 
 // missingPaths lists path and the folders above it for as long as they do not exist.
@@ -67,6 +82,9 @@ func (d *dataDir) restore(ctx context.Context, backup io.Reader) (archive.Info, 
 	}
 	if err != nil {
 		return archive.Info{}, err
+	}
+	if d.databaseURL != "" {
+		return info, d.placeInDatabase(ctx, scratch)
 	}
 
 	// A hub refuses a log without its key, so one that is started after a crash here

@@ -17,7 +17,7 @@ import (
 
 func mustOpenDataDir(t *testing.T, path string) *dataDir {
 	t.Helper()
-	d, err := openDataDir(t.Context(), path, "")
+	d, err := openDataDir(t.Context(), Storage{DataDir: path}, "", testenv.Logger(t))
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, d.close()) })
 	return d
@@ -38,7 +38,7 @@ func TestEachRestoreGoesOnWithNewNumbers(t *testing.T) {
 
 	restore := func(backup []byte) (*dataDir, eventlog.Event) {
 		path := filepath.Join(t.TempDir(), "new", "data")
-		_, err := Restore(t.Context(), bytes.NewReader(backup), path)
+		_, err := Restore(t.Context(), bytes.NewReader(backup), Storage{DataDir: path})
 		require.NoError(t, err)
 		require.Equal(t, []string{authorityFile, logFile, keyFile, lockFile}, testenv.NamesIn(t, path))
 		for _, name := range testenv.NamesIn(t, path) {
@@ -116,7 +116,7 @@ func TestAFailedRestoreLeavesNothing(t *testing.T) {
 				testenv.LimitFileSize(t, row.room)
 			}
 			for _, path := range []string{dir, filepath.Join(dir, "new", "data")} {
-				_, err := Restore(t.Context(), bytes.NewReader(row.backup), path)
+				_, err := Restore(t.Context(), bytes.NewReader(row.backup), Storage{DataDir: path})
 				require.ErrorContains(t, err, row.want)
 				assert.Empty(t, testenv.NamesIn(t, dir))
 			}
@@ -127,12 +127,12 @@ func TestAFailedRestoreLeavesNothing(t *testing.T) {
 func TestARestoreReplacesNoHub(t *testing.T) {
 	d := mustOpenDataDir(t, t.TempDir())
 	backup := backupOf(t, d)
-	_, err := Restore(t.Context(), bytes.NewReader(backup), d.path)
+	_, err := Restore(t.Context(), bytes.NewReader(backup), Storage{DataDir: d.path})
 	require.ErrorContains(t, err, "another hub is using")
 
 	require.NoError(t, d.close())
 	before := testenv.NamesIn(t, d.path)
-	_, err = Restore(t.Context(), bytes.NewReader(backup), d.path)
+	_, err = Restore(t.Context(), bytes.NewReader(backup), Storage{DataDir: d.path})
 	require.ErrorContains(t, err, "already holds a hub")
 	assert.Equal(t, before, testenv.NamesIn(t, d.path))
 }

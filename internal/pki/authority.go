@@ -38,12 +38,21 @@ type Authority struct {
 // LoadOrCreate opens the authority in a file, or makes one there. Certificate and
 // key share the file, so that a crash cannot leave one without the other.
 func LoadOrCreate(path string) (*Authority, error) {
-	bundle, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		if bundle, err = generateAuthority(); err == nil {
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		bundle, err := Generate()
+		if err == nil {
 			err = renameio.WriteFile(path, bundle, 0o600)
 		}
+		if err != nil {
+			return nil, fmt.Errorf("certificate authority: %w", err)
+		}
 	}
+	return Load(path)
+}
+
+// Load opens the authority in a file.
+func Load(path string) (*Authority, error) {
+	bundle, err := os.ReadFile(path)
 	if err != nil {
 		return nil, fmt.Errorf("certificate authority: %w", err)
 	}
@@ -58,7 +67,8 @@ func LoadOrCreate(path string) (*Authority, error) {
 	return &Authority{cert: pair.Leaf, key: key}, nil
 }
 
-func generateAuthority() ([]byte, error) {
+// Generate returns the file of a new authority.
+func Generate() ([]byte, error) {
 	key, keyPEM, err := newKey()
 	if err != nil {
 		return nil, err

@@ -49,7 +49,7 @@ func StartPostgres(ctx context.Context) (_ *Postgres, err error) {
 		return nil, err
 	}
 	data, password := filepath.Join(p.dir, "data"), filepath.Join(p.dir, "password")
-	if err := errors.Join(os.WriteFile(password, []byte(PostgresPassword), 0o600), os.Chmod(password, 0o644)); err != nil {
+	if err := errors.Join(os.WriteFile(password, []byte(PostgresPassword), 0o600), os.Chmod(password, 0o644)); err != nil { //nolint:gosec // Another user may read it.
 		return nil, err
 	}
 	initdb := command(ctx, filepath.Join(filepath.Dir(server), "initdb"), "--pgdata", data, "--username", "postgres", "--pwfile", password,

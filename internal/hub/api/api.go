@@ -22,6 +22,7 @@ import (
 	"k8s.io/utils/keymutex"
 
 	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
+	"github.com/spokewire/spokewire/internal/eventlog"
 	"github.com/spokewire/spokewire/internal/hub/store"
 	"github.com/spokewire/spokewire/internal/pki"
 )
@@ -133,10 +134,19 @@ func authenticate(r *http.Request) (actor string, err error) {
 	return subject.Name, nil
 }
 
+// reasonOutcomeUnknown tells a write that may be stored from the other 503s, which stored nothing.
+const reasonOutcomeUnknown metav1.StatusReason = "OutcomeUnknown"
+
 // statusOf turns an error into a Status, and logs it if it is the hub's fault.
 func (s *server) statusOf(ctx context.Context, err error) metav1.Status {
 	known, ok := errors.AsType[*apierrors.StatusError](err)
-	if !ok {
+	switch {
+	case errors.Is(err, eventlog.ErrOutcomeUnknown):
+		known = apierrors.NewServiceUnavailable(err.Error())
+		known.ErrStatus.Reason = reasonOutcomeUnknown
+	case errors.Is(err, eventlog.ErrUnavailable):
+		known = apierrors.NewServiceUnavailable(err.Error())
+	case !ok:
 		known = apierrors.NewInternalError(err)
 		if ctx.Err() == nil {
 			s.Logger.Error("API request failed", "error", err)

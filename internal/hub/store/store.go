@@ -1,7 +1,8 @@
 // Package store holds the hub's state: commands append events to the log, and
 // the same transaction folds them into projections.
 //
-// A command that returns nil is durable, and one that fails stores nothing.
+// A command that returns nil is durable, and one that fails stores nothing,
+// unless its error is [eventlog.ErrOutcomeUnknown].
 // Errors that a user caused are Kubernetes status errors, ready for the API.
 package store
 
@@ -41,6 +42,8 @@ type Store struct {
 	source string
 	// listeners, by type of event, are set before the store is shared.
 	listeners map[string][]func(cluster string)
+	// followsLog means that they hear from the log, and not from the command.
+	followsLog bool
 }
 
 // Request is who asks for a change, and whether they only want to see its result.
@@ -107,7 +110,7 @@ func (s *Store) Transact(ctx context.Context, r Request, change func(*Tx) error)
 	})
 	if errors.Is(err, errDryRun) {
 		return nil
-	} else if err != nil {
+	} else if err != nil || s.followsLog {
 		return err
 	}
 	for _, notify := range t.notices {
