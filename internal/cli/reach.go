@@ -60,6 +60,9 @@ func (c *client) surveyReach(ctx context.Context, edits []*edit) error {
 		switch e.planned.secretValues = secret; planned := e.planned.object.(type) {
 		case *v1alpha1.Cluster:
 			after[planned.Name], relabels[planned.Name] = planned.Labels, e.planned
+			if dropped := slices.Concat(droppedKeys("label", e.before.GetLabels(), planned.Labels), droppedKeys("value", valuesOf(e.before), planned.Spec.Values)); len(dropped) > 0 {
+				c.warn("%s loses what the input lacks: %s", title(planned), someOf(dropped))
+			}
 		case *v1alpha1.BundleSet:
 			secret.Insert(redact.SecretValues(planned.Spec.Template)...)
 			selected := after.selectedBy(planned)
@@ -84,6 +87,14 @@ func (c *client) surveyReach(ctx context.Context, edits []*edit) error {
 	return nil
 }
 
+func droppedKeys[V any](noun string, before, after map[string]V) (dropped []string) {
+	for _, key := range sets.List(sets.KeySet(before).Difference(sets.KeySet(after))) {
+		dropped = append(dropped, noun+" "+key)
+	}
+	return dropped
+}
+
+// exceedsGuard rounds as the hub does.
 func exceedsGuard(set *v1alpha1.BundleSet, leaving, of int) bool {
 	allowed, err := intstr.GetScaledValueFromIntOrPercent(intstr.ValueOrDefault(set.Spec.MaxRemoval, intstr.FromString("25%")), of, false)
 	return leaving > 0 && (err != nil || leaving > allowed)

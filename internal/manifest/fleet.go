@@ -56,7 +56,7 @@ func (o Options) decodeSet(d document) (Set, error) {
 
 func decodeCluster(d document) (Cluster, error) {
 	cluster := Cluster{&v1alpha1.Cluster{}, Source{object: d.place}}
-	if !d.has("metadata", "name") {
+	if name, _, _ := unstructured.NestedFieldNoCopy(d.Object, "metadata", "name"); name == nil || name == "" {
 		return cluster, fmt.Errorf("%s: no name: set metadata.name", d.of("metadata"))
 	} else if err := d.checkValues("spec", "values"); err != nil {
 		return cluster, err

@@ -147,7 +147,9 @@ func mayCopy(annotation string, values []string) bool {
 func (r *Redactor) entry(key, text string, encoded bool) (token, plain string) {
 	if plain = text; encoded {
 		decoded, err := base64.StdEncoding.DecodeString(text)
-		if err != nil {
+		if err != nil && strings.Contains(text, "${spokewire:") { // A template's, which may well become base64.
+			return r.token([]byte(text)) + " (with a placeholder)", text
+		} else if err != nil {
 			return r.token([]byte(text)) + " (not base64)", text
 		}
 		plain = string(decoded)

@@ -149,7 +149,7 @@ func TestSetsAndClustersComeFromFiles(t *testing.T) {
 	after.Rollout.MaxFailures = before.Rollout.MaxFailures
 	assert.Equal(t, before.Rollout, after.Rollout)
 	assert.Equal(t, before.Template.Defaults, after.Template.Defaults)
-	s.pipe("", "diff", "-f", examples+"/clusters.yaml").ends(t, 0, `-  tier: gold.*-  password: REDACTED`)
+	s.pipe("", "diff", "-f", examples+"/clusters.yaml").ends(t, 0, `-  tier: gold.*-  password: REDACTED.*lyon loses what the input lacks: label tier, value password`)
 }
 
 func TestARemovalFromManyClustersIsConfirmed(t *testing.T) {
@@ -171,9 +171,10 @@ func TestARemovalFromManyClustersIsConfirmed(t *testing.T) {
 
 	relabelled := ""
 	for i := range 2 {
-		relabelled += fmt.Sprintf("---\n{apiVersion: spokewire.io/v1alpha1, kind: Cluster, metadata: {name: site-%d, labels: {env: test}}}\n", i)
+		relabelled += fmt.Sprintf("---\n{apiVersion: spokewire.io/v1alpha1, kind: Cluster, metadata: {name: site-%d, labels: {env: test, ring: last}}}\n", i)
 	}
 	s.pipe(relabelled, "apply", "-f", "-").ends(t, 1, `set shop: the new labels take it from 2 of its 4 clusters \(site-0, site-1\)`)
+	assert.NotContains(t, s.run("cluster", "list"), "env=test")
 
 	narrow := apply("--selector", "ring=0")
 	s.pipe("", append(narrow, "--dry-run")...).ends(t, 0, `would leave 3 clusters \(site-1, site-2, site-3\)\nthis needs confirmation`)
@@ -187,4 +188,6 @@ func TestARemovalFromManyClustersIsConfirmed(t *testing.T) {
 		term.wait()
 		assert.Equal(t, step.selector, metav1.FormatLabelSelector(s.storedSets()[0].Spec.ClusterSelector))
 	}
+	s.pipe(relabelled, "apply", "-f", "-", "--confirm-removal").ends(t, 0, `cluster site-0 leaves 1 set \(shop\)`)
+	testenv.Eventually(t, func(c *assert.CollectT) { assert.Empty(c, s.run("get")) })
 }
