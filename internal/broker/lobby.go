@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"io"
 	"net"
 	"runtime"
 	"sync"
@@ -77,6 +78,8 @@ type guest struct {
 	// waitingSince is set while the broker waits to hear from the peer.
 	waitingSince atomic.Pointer[time.Time]
 	hasTurn      bool
+	// answered means that the handshake has written to the peer.
+	answered bool
 }
 
 func (g *guest) leave() {
@@ -99,7 +102,17 @@ func (g *guest) inTurns(handshake func() error) error {
 	return handshake()
 }
 
+// Read spends no handshake on a peer that gave up while it waited. In a storm that is longer than
+// the clients' patience, the broker would otherwise work only for those who have left.
 func (g *guest) Read(p []byte) (int, error) {
+	n, err := g.read(p)
+	if g.hasTurn && !g.answered && hasHungUp(g.Conn) {
+		return 0, io.EOF
+	}
+	return n, err
+}
+
+func (g *guest) read(p []byte) (int, error) {
 	defer g.yield()()
 	g.waitingSince.Store(new(time.Now()))
 	defer g.waitingSince.Store(nil)
@@ -107,6 +120,9 @@ func (g *guest) Read(p []byte) (int, error) {
 }
 
 func (g *guest) Write(p []byte) (int, error) {
+	if g.hasTurn {
+		g.answered = true
+	}
 	defer g.yield()()
 	return g.Conn.Write(p)
 }

@@ -16,3 +16,19 @@ func limitUnsent(conn *net.TCPConn) {
 		})
 	}
 }
+
+// hasHungUp reports whether the peer has closed its side, even if there is still something to read.
+func hasHungUp(conn net.Conn) bool {
+	tcp, ok := conn.(*net.TCPConn)
+	if !ok {
+		return false
+	}
+	state := []unix.PollFd{{Events: unix.POLLRDHUP}}
+	if raw, err := tcp.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) {
+			state[0].Fd = int32(fd) //nolint:gosec // A descriptor is a C int.
+			_, _ = unix.Poll(state, 0)
+		})
+	}
+	return state[0].Revents&unix.POLLRDHUP != 0
+}

@@ -5,3 +5,5 @@ package broker
 import "net"
 
 func limitUnsent(*net.TCPConn) {}
+
+func hasHungUp(net.Conn) bool { return false }
