@@ -23,7 +23,7 @@ import (
 )
 
 const (
-	// perSecond is how many clusters may start a resync or a roll call, and also the burst.
+	// perSecond is how many clusters may start a resync, and how many a roll call. It is also the burst.
 	perSecond = 100
 	// maxSkipped is the most heartbeats that pass between two tries at a difference that does not go away.
 	maxSkipped = 30
@@ -41,9 +41,10 @@ type Config struct {
 // Resync asks agents for what the hub lacks.
 type Resync struct {
 	Config
-	tasks   *downlink.Queue[task]
-	limiter *rate.Limiter
-	started prometheus.Counter
+	tasks *downlink.Queue[task]
+	// Each new or offline cluster gets a roll call, and thousands of those must not hold up a resync.
+	resyncs, rollCalls *rate.Limiter
+	started            prometheus.Counter
 
 	mu       sync.Mutex
 	clusters map[string]*cluster
@@ -107,7 +108,10 @@ func (d *difference) warrantsResync(xor heartbeat.Digest, hello bool) bool {
 
 // New returns a Resync that sends nothing until Run, which must follow.
 func New(config Config) *Resync {
-	r := &Resync{Config: config, tasks: downlink.NewQueue[task](), limiter: rate.NewLimiter(perSecond, perSecond), clusters: map[string]*cluster{}}
+	r := &Resync{
+		Config: config, tasks: downlink.NewQueue[task](), clusters: map[string]*cluster{},
+		resyncs: rate.NewLimiter(perSecond, perSecond), rollCalls: rate.NewLimiter(perSecond, perSecond),
+	}
 	r.started = promauto.With(config.Metrics).NewCounter(prometheus.CounterOpts{
 		Name: "spokewire_hub_resyncs_total", Help: "Resyncs that a difference of digests has started.",
 	})
@@ -133,10 +137,14 @@ func (r *Resync) with(name string, change func(*cluster)) {
 
 // limited queues a task for its turn.
 func (r *Resync) limited(t task) {
+	limiter := r.resyncs
+	if t.kind == callRoll {
+		limiter = r.rollCalls
+	}
 	r.with(t.cluster, func(c *cluster) {
 		if !c.waiting[t.kind] {
 			c.waiting[t.kind] = true
-			r.tasks.AddAfter(t, r.limiter.Reserve().Delay())
+			r.tasks.AddAfter(t, limiter.Reserve().Delay())
 		}
 	})
 }
