@@ -47,6 +47,8 @@ type Event struct {
 	Old bool
 	// Unsure has the IDs of the bundles whose status the hub should ask for.
 	Unsure []string
+	// hash is that of a status.
+	hash string
 }
 
 // Ingest is the path from agents to the store.
@@ -80,13 +82,26 @@ func (in *Ingest) Receive(ctx context.Context, m transport.Message) {
 	}
 	// The topic, which the broker guards, is trusted over what the event says of itself.
 	cluster := transport.AddressOf(m.Topic).Cluster
+	e := Event{Cluster: cluster, Ours: envelope.IsMarked(m.Event)}
 	message, err := in.decode(m, cluster)
+	if err == nil {
+		err = e.carry(message)
+	}
 	if err != nil {
 		in.events.WithLabelValues(string(malformed)).Inc()
 		in.Logger.Warn("malformed event dropped", "topic", m.Topic, "error", err)
 		return
 	}
-	in.enqueue(ctx, Event{Cluster: cluster, Ours: envelope.IsMarked(m.Event), Message: message})
+	in.enqueue(ctx, e)
+}
+
+// carry hashes a status before it is queued, since only one transaction runs at a time.
+func (e *Event) carry(message any) (err error) {
+	e.Message = message
+	if status, isStatus := message.(codec.Status); isStatus {
+		e.hash, err = codec.StatusHash(status.Work)
+	}
+	return err
 }
 
 // sent is the hub's own note of an attempt to deliver a version.

@@ -56,7 +56,8 @@ func (h *hub) status(version int32, sequence int64, conditionType, message strin
 func (h *hub) take(message codec.Message) (v verdict) {
 	h.t.Helper()
 	require.NoError(h.t, h.Transact(h.t.Context(), store.Request{}, func(tx *store.Tx) (err error) {
-		e := Event{Cluster: fixture.Cluster, Ours: !h.stock, Message: message}
+		e := Event{Cluster: fixture.Cluster, Ours: !h.stock}
+		require.NoError(h.t, e.carry(message))
 		v, err = h.ingest.take(tx, &e)
 		h.unsure = e.Unsure
 		return err

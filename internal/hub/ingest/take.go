@@ -23,10 +23,6 @@ func (in *Ingest) take(tx *store.Tx, e *Event) (verdict, error) {
 }
 
 func (in *Ingest) takeStatus(tx *store.Tx, e *Event, status codec.Status) (verdict, error) {
-	hash, err := codec.StatusHash(status.Work)
-	if err != nil {
-		return malformed, err
-	}
 	b, err := tx.BundleByID(status.Cluster, status.ID)
 	if err != nil {
 		return unknown, err
@@ -34,7 +30,7 @@ func (in *Ingest) takeStatus(tx *store.Tx, e *Event, status codec.Status) (verdi
 	id := bundleID{status.Cluster, status.ID}
 	doubted, asked := in.doubted[id]
 	c := claim{
-		Status: status.Status, hash: hash, ours: e.Ours, seen: in.seen[id],
+		Status: status.Status, hash: e.hash, ours: e.Ours, seen: in.seen[id],
 		confirmed: asked && status.Action == codec.ResyncResponse && status.Sequence > doubted,
 	}
 	v := judge(b, c)
