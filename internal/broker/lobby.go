@@ -2,11 +2,11 @@ package broker
 
 import (
 	"context"
-	"io"
 	"net"
 	"runtime"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 )
 
@@ -107,7 +107,7 @@ func (g *guest) inTurns(handshake func() error) error {
 func (g *guest) Read(p []byte) (int, error) {
 	n, err := g.read(p)
 	if g.hasTurn && !g.answered && hasHungUp(g.Conn) {
-		return 0, io.EOF
+		return 0, syscall.ECONNRESET
 	}
 	return n, err
 }

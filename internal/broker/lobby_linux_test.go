@@ -6,6 +6,7 @@ import (
 	"net"
 	"testing"
 
+	"github.com/prometheus/client_golang/prometheus/testutil"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -40,4 +41,5 @@ func TestAClientThatGaveUpWaitingCostsNoHandshake(t *testing.T) {
 	answer, _ := io.ReadAll(conn) // It may end in a reset.
 	assert.Empty(t, answer)
 	b.connect(t, "one", hello("a"))
+	assert.Zero(t, testutil.ToFloat64(b.refusals.WithLabelValues("connect")))
 }
