@@ -51,6 +51,7 @@ type Delivery struct {
 
 	mu        sync.Mutex
 	schedules map[string]*schedule // Only for clusters with something due.
+	lag       lag
 }
 
 // New returns a Delivery that sends nothing until Run, which must follow.
@@ -122,6 +123,9 @@ func (d *Delivery) plan(due []store.Due) {
 		if s == nil {
 			s = newSchedule()
 			d.schedules[row.Cluster] = s
+		}
+		if e := s.entries[row.Name]; e != nil && row.Version == 0 && e.sends == 1 && !e.leftAt.IsZero() {
+			d.lag.acknowledged(e.leftAt, time.Now())
 		}
 		if s.want(row.Name, row.Version, time.Now()); len(s.entries) == 0 {
 			delete(d.schedules, row.Cluster)

@@ -28,7 +28,10 @@ func (d *Delivery) sendNext(ctx context.Context, cluster string) error {
 	}
 	name, version, askAgain := s.next(time.Now())
 	var waits, probe bool
-	if name != "" && link == store.Online {
+	if name != "" {
+		waits = s.awaitsBacklog(name, d.lag, time.Now())
+	}
+	if name != "" && !waits && link == store.Online {
 		waits, probe = s.awaitsProbe(name, time.Now())
 	}
 	d.mu.Unlock()
