@@ -44,10 +44,9 @@ func (s *site) shopSet(release string, replicas int) string {
 	set := fixture.Set(`
 template: {defaults: {namespace: shop}}
 rollout:
-  maxConcurrency: 25%
   stages:
-  - {name: canary, selector: {matchLabels: {tier: canary}}, maxConcurrency: 2}
-  - {name: early, selector: {matchLabels: {tier: early}}}`,
+  - {name: canary, selector: {matchLabels: {tier: canary}}}
+  - {name: early, selector: {matchLabels: {tier: early}}, maxConcurrency: 25%}`,
 		fixture.Work("", fixture.ConfigMap(namespace, "a", release+" at ${spokewire:name}"), fixture.Deployment(`"`+namespace+`"`, replicas)))
 	text, err := json.Marshal(set)
 	require.NoError(s.t, err)
@@ -57,7 +56,8 @@ rollout:
 func TestABadRevisionStopsAtTheCanaryAndUndoHealsIt(t *testing.T) {
 	t.Parallel()
 	// Two real agents, of which one is a canary, and 40 simulated ones.
-	s, late := embeddedSite(t), newSite(t)
+	s := embeddedSite(t)
+	late, _ := newSiteWith(t, testenv.Options{Controllers: true})
 	s.run("cluster", "add", fixture.Cluster, "--label", "tier=canary", "--value", "namespace="+s.Name)
 	s.run("cluster", "add", "edge2", "--value", "namespace="+late.Name, "--out", late.dir)
 	late.manage(testenv.NewAgent(binDir, late.dir, "edge2", late.User.Kubeconfig, late.dir+"/mqtt.yaml").Process)
@@ -98,18 +98,21 @@ func TestABadRevisionStopsAtTheCanaryAndUndoHealsIt(t *testing.T) {
 	s.start(s.hub.Process)
 	away.Start()
 	s.awaitPhase(v1alpha1.Halted, v1alpha1.MemberCounts{Total: 42, Failed: 1, Pending: 41})
+	testenv.Eventually(t, func(c *assert.CollectT) { assert.Len(c, away.Applied(), 2) })
 
 	s.run("rollout", "undo", "shop", "--wait")
 	s.awaitPhase(v1alpha1.Complete, v1alpha1.MemberCounts{Total: 42, Healthy: 42})
 	assert.Equal(t, map[string]string{"a": "good at edge1"}, s.Values())
 	for _, c := range simulated.Clusters() {
-		assert.Equal(t, "good ", releases(c), c.Name)
+		if c != away {
+			assert.Equal(t, "good ", releases(c), c.Name)
+		}
 	}
 	assert.Regexp(t, `edge2 +shop +1 +True`, s.run("get", "--cluster", "edge2"), "the later real cluster never got a second version")
 
 	s.run("apply", "-f", s.shopSet("fixed", 2), "--wait")
 	assert.Equal(t, map[string]string{"a": "fixed at edge2"}, late.Values())
-	assert.Equal(t, "good fixed ", releases(away))
+	assert.Equal(t, "good good fixed ", releases(away), "the halt has reverted what it had not received")
 	assert.Regexp(t, `(?s)stage canary passed.*stage early passed.*halted.*back to revision 1.*stage rest passed`, s.run("rollout", "history", "shop"))
 	assert.Contains(t, s.run("log", "verify"), "are sound")
 }

@@ -44,7 +44,12 @@ func newSite(t testing.TB) *site { return &site{Sandbox: cluster.Sandbox(t), t: 
 // newSiteApart returns a site on a control plane of its own, which runs no controllers.
 func newSiteApart(t testing.TB) (*site, *testenv.ControlPlane) {
 	t.Helper()
-	own, err := testenv.StartControlPlane(t.Context(), testenv.Options{})
+	return newSiteWith(t, testenv.Options{})
+}
+
+func newSiteWith(t testing.TB, options testenv.Options) (*site, *testenv.ControlPlane) {
+	t.Helper()
+	own, err := testenv.StartControlPlane(t.Context(), options)
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, own.Stop()) })
 	return &site{Sandbox: own.Sandbox(t), t: t, dir: t.TempDir()}, own
