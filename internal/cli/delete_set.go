@@ -20,7 +20,7 @@ func (c *client) deleteSet(cmd *cobra.Command, name string, confirmation *confir
 		return err
 	}
 	holders, err := c.clustersWith(cmd.Context(), name, false)
-	if err == nil && set.DeletionTimestamp == nil && exceedsGuard(set, len(holders), len(holders)) {
+	if _, allowed := v1alpha1.RemovalLimit(set.Spec.MaxRemoval, len(holders)); err == nil && set.DeletionTimestamp == nil && len(holders) > allowed {
 		removal := fmt.Sprintf("%s: it is on %s (%s)", title(set), standing.Plural(len(holders), "cluster"), someOf(holders))
 		err = confirmation.ask(cmd, removalQuestion, confirmation.removals, removal)
 	}

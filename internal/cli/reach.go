@@ -10,7 +10,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 
@@ -79,7 +78,7 @@ func (c *client) surveyReach(ctx context.Context, edits []*edit) error {
 		for _, name := range lost {
 			relabels[name].Leaves = append(relabels[name].Leaves, set.Name)
 		}
-		if exceedsGuard(set, len(lost), len(had)) {
+		if _, allowed := v1alpha1.RemovalLimit(set.Spec.MaxRemoval, len(had)); len(lost) > allowed {
 			relabels[lost[0]].Removals = append(relabels[lost[0]].Removals,
 				fmt.Sprintf("%s: the new labels take it from %d of its %d clusters (%s)", title(set), len(lost), len(had), someOf(lost)))
 		}
@@ -92,12 +91,6 @@ func droppedKeys[V any](noun string, before, after map[string]V) (dropped []stri
 		dropped = append(dropped, noun+" "+key)
 	}
 	return dropped
-}
-
-// exceedsGuard rounds as the hub does.
-func exceedsGuard(set *v1alpha1.BundleSet, leaving, of int) bool {
-	allowed, err := intstr.GetScaledValueFromIntOrPercent(intstr.ValueOrDefault(set.Spec.MaxRemoval, intstr.FromString("25%")), of, false)
-	return leaving > 0 && (err != nil || leaving > allowed)
 }
 
 // someOf names the first few.

@@ -6,10 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/pflag"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
@@ -65,11 +63,11 @@ func setShare(to **intstr.IntOrString) func(string) error {
 	}
 }
 
-func setDuration(to **metav1.Duration) func(string) error {
+func setDuration(to **v1alpha1.Duration) func(string) error {
 	return func(text string) error {
-		d, err := time.ParseDuration(text)
-		if *to = (&metav1.Duration{Duration: d}); err != nil || d < 0 {
-			return errors.New("give a time with its unit, such as 90s, 10m or 1h30m")
+		*to = new(v1alpha1.Duration(text))
+		if _, valid := (*to).Parse(); !valid {
+			return errors.New("give " + v1alpha1.DurationForm)
 		}
 		return nil
 	}

@@ -67,7 +67,7 @@ func decodeCluster(d document) (Cluster, error) {
 // checkSettings covers the fields whose types decode themselves, and so fail without a place.
 // It also refuses a selector that was left blank, which would select every cluster.
 func (d document) checkSettings() error {
-	const share, duration = "a whole number, or a percentage such as 25%", "a time with its unit, such as 90s, 10m or 1h30m"
+	const share, duration = "a whole number, or a percentage such as 25%", v1alpha1.DurationForm
 	var faults []error
 	check := func(parent any, path, key, advice string, into json.Unmarshaler) {
 		fields, _ := parent.(map[string]any)

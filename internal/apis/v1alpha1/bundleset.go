@@ -1,6 +1,9 @@
 package v1alpha1
 
 import (
+	"encoding/json"
+	"time"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	workv1 "open-cluster-management.io/api/work/v1"
@@ -67,8 +70,41 @@ type Stage struct {
 type Gates struct {
 	MaxConcurrency   *intstr.IntOrString `json:"maxConcurrency,omitempty"`
 	MaxFailures      *intstr.IntOrString `json:"maxFailures,omitempty"`
-	Soak             *metav1.Duration    `json:"soak,omitempty"`
-	ProgressDeadline *metav1.Duration    `json:"progressDeadline,omitempty"`
+	Soak             *Duration           `json:"soak,omitempty"`
+	ProgressDeadline *Duration           `json:"progressDeadline,omitempty"`
+}
+
+// Duration stays as it was written. If 5m came back as 5m0s, every apply would look like a change.
+type Duration string
+
+// Parse takes no negative one for valid.
+func (d Duration) Parse() (_ time.Duration, valid bool) {
+	const longest = 32
+	value, err := time.ParseDuration(string(d))
+	return value, err == nil && value >= 0 && len(d) <= longest
+}
+
+// DurationForm tells a user what a [Duration] is.
+const DurationForm = "a time with its unit, such as 90s, 10m or 1h30m"
+
+// UnmarshalJSON takes a number for its text, so that validation can refuse it with the field's name.
+func (d *Duration) UnmarshalJSON(data []byte) error {
+	if json.Unmarshal(data, (*string)(d)) != nil {
+		*d = Duration(data)
+	}
+	return nil
+}
+
+// Amount returns a valid number or percentage as a number of clusters.
+func Amount(amount intstr.IntOrString, of int, roundUp bool) int {
+	n, _ := intstr.GetScaledValueFromIntOrPercent(&amount, of, roundUp)
+	return n
+}
+
+// RemovalLimit returns a set's maxRemoval or its default, and how many of so many clusters that is.
+func RemovalLimit(maxRemoval *intstr.IntOrString, of int) (limit intstr.IntOrString, clusters int) {
+	limit = *intstr.ValueOrDefault(maxRemoval, intstr.FromString("25%"))
+	return limit, Amount(limit, of, false)
 }
 
 // An edit past [BundleSetSpec.MaxRemoval] is refused with a conflict whose one cause is of the type

@@ -120,8 +120,8 @@ func (d *decider) hold(atMost time.Duration) bool {
 func (d *decider) halt(s *stage) bool {
 	first := s.members[slices.IndexFunc(s.members, func(m member) bool { return m.state == v1alpha1.MemberFailed })]
 	d.set.Soak = store.Soak{}
-	d.set.Halt = fmt.Sprintf("%d cluster(s) of stage %s failed, and %d may; %s: %s",
-		s.counts.Failed, s.name, s.limit(s.budget, false), first.Cluster, s.show(d.set, first).Message)
+	d.set.Halt = fmt.Sprintf("stage %s has %d failed, more than the %d allowed; %s: %s",
+		s.name, s.counts.Failed, s.limit(s.budget, false), first.Cluster, s.show(d.set, first).Message)
 	d.Undo = d.set.Rollout.AutoUndo && d.set.Stable != (store.Origin{})
 	d.stages = stagesOf(d.set, d.members, d.Now) // What was on its way is now withdrawn.
 	d.turn(store.SetHalted, "%s", d.set.Halt)

@@ -258,6 +258,10 @@ func TestAWatchAndRetentionSeeASetAsItWas(t *testing.T) {
 			for _, c := range changes {
 				status := c.Object.(*v1alpha1.BundleSet).Status
 				phases = append(phases, fmt.Sprint(status.Revision, " ", status.Phase))
+				assert.Equal(t, status.Phase == v1alpha1.Halted, status.Clusters.Failed > 0, "a phase comes with its counts")
+				if status.Phase == v1alpha1.Complete {
+					assert.Equal(t, "2 of 2 healthy", status.Message)
+				}
 			}
 		}
 		assert.Equal(t, []string{"1 Progressing", "1 Complete", "2 Progressing", "2 Halted"}, slices.Compact(phases))
@@ -277,6 +281,8 @@ func TestABadSetIsRefusedByItsField(t *testing.T) {
 			"spec.rollout.maxFailures":        fixture.Set(`rollout: {maxFailures: "3"}`, app("")),
 			"spec.maxRemoval":                 fixture.Set(`maxRemoval: -1`, app("")),
 			"spec.rollout.progressDeadline":   fixture.Set(`rollout: {progressDeadline: 0s}`, app("")),
+			`soak: Invalid value: "5"`:        fixture.Set(`rollout: {soak: 5}`, app("")),
+			`soak: Invalid value: "-1m"`:      fixture.Set(`rollout: {soak: -1m}`, app("")),
 			"spec.rollout.stages[0].selector": fixture.Set(`rollout: {stages: [{name: a}, {name: b}]}`, app("")),
 			"spec.rollout.stages[1].name":     fixture.Set(`rollout: {stages: [{name: a, selector: {matchLabels: {a: b}}}, {name: a}]}`, app("")),
 			"spec.clusterSelector.matchExpr":  fixture.Set(`clusterSelector: {matchExpressions: [{key: a, operator: Is}]}`, app("")),

@@ -58,7 +58,7 @@ func TestAFailedApplyHaltsAndUndoHeals(t *testing.T) {
 		w.rolledOut()
 		w.apply(staged(""), "bad")
 		w.run()
-		w.is(v1alpha1.Halted, "1 cluster(s) of stage canary failed, and 0 may; a1: not Applied")
+		w.is(v1alpha1.Halted, "stage canary has 1 failed, more than the 0 allowed; a1: not Applied")
 		w.must(w.Resume(w.ctx, admin, name))
 		w.is(v1alpha1.Halted, "")
 
@@ -90,7 +90,7 @@ func TestAutomaticUndo(t *testing.T) {
 		w.run()
 		w.apply(staged("autoUndo: true"), "bad3")
 		w.run()
-		w.is(v1alpha1.Complete, "revision 3 was undone because 1 cluster(s) of stage canary failed")
+		w.is(v1alpha1.Complete, "revision 3 was undone because stage canary has 1 failed")
 		assert.Equal(t, "bad1 v2 bad3 v2", w.seen("a1"))
 		assert.Equal(t, "v2", w.seen("b1"))
 	})
@@ -121,7 +121,7 @@ func TestFailuresWithinTheBudgetFreeTheirSlots(t *testing.T) {
 		w.setValues("b3", "v: bad")
 		w.apply("{rollout: {maxConcurrency: 1, maxFailures: 1}, template: {defaults: {v: good}}}", "${spokewire:values.v}")
 		w.run()
-		w.is(v1alpha1.Halted, "2 cluster(s) of stage all failed, and 1 may")
+		w.is(v1alpha1.Halted, "stage all has 2 failed, more than the 1 allowed")
 		w.wants("bad good bad -")
 	})
 }
@@ -131,7 +131,7 @@ func TestAPercentageIsOfTheClustersThatTakePart(t *testing.T) {
 		w.connect(false, "b2", "b3", "b4")
 		w.apply(`rollout: {maxFailures: "50%"}`, "bad")
 		w.run()
-		w.is(v1alpha1.Halted, "and 0 may")
+		w.is(v1alpha1.Halted, "more than the 0 allowed")
 	})
 }
 
@@ -142,7 +142,7 @@ func TestADeadlineFailsWhatNeverGetsHealthyOrAnswers(t *testing.T) {
 		w.wait(4 * time.Minute)
 		w.is(v1alpha1.Progressing, "2 updating")
 		w.wait(time.Minute)
-		w.is(v1alpha1.Halted, "2 cluster(s) of stage canary failed, and 1 may; a1: not healthy 5m0s after it was due to start: not Healthy")
+		w.is(v1alpha1.Halted, "stage canary has 2 failed, more than the 1 allowed; a1: not healthy 5m0s after it was due to start: not Healthy")
 
 		w.must(w.Resume(w.ctx, admin, name))
 		w.is(v1alpha1.Progressing, "2 updating")

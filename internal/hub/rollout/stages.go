@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
@@ -77,11 +76,19 @@ func emptyStages(set *store.Set) (stages []*stage, hasRest bool) {
 		stages = append(stages, &stage{
 			name: s.Name, selector: store.SelectorOf(s.Selector),
 			concurrency: cmp.Or(s.MaxConcurrency, shared.MaxConcurrency), budget: cmp.Or(s.MaxFailures, shared.MaxFailures),
-			soak:     cmp.Or(s.Soak, shared.Soak, &metav1.Duration{}).Duration,
-			deadline: cmp.Or(s.ProgressDeadline, shared.ProgressDeadline, &metav1.Duration{Duration: defaultDeadline}).Duration,
+			soak:     durationOr(cmp.Or(s.Soak, shared.Soak), 0),
+			deadline: durationOr(cmp.Or(s.ProgressDeadline, shared.ProgressDeadline), defaultDeadline),
 		})
 	}
 	return stages, hasRest
+}
+
+func durationOr(d *v1alpha1.Duration, otherwise time.Duration) time.Duration {
+	if d == nil {
+		return otherwise
+	}
+	value, _ := d.Parse() // The store takes no other than a valid one.
+	return value
 }
 
 // hasTarget reports whether a member's bundle is of the newest revision, and may be sent.
@@ -128,7 +135,7 @@ func (s *stage) limit(amount *intstr.IntOrString, roundUp bool) int {
 	if amount == nil {
 		return unlimited
 	}
-	return store.Amount(*amount, s.counts.Total-s.counts.Offline-s.counts.Blocked, roundUp)
+	return v1alpha1.Amount(*amount, s.counts.Total-s.counts.Offline-s.counts.Blocked, roundUp)
 }
 
 // isSettled reports whether the stage has its success, and nothing to wait for.

@@ -54,7 +54,10 @@ func (s *Store) Enact(ctx context.Context, r Request, planned *Set, p Plan) erro
 		if err != nil || set.Decided != planned.Decided {
 			return cmp.Or(err, ErrOutdated)
 		}
-		for _, turn := range p.Turns {
+		for i, turn := range p.Turns {
+			if i == len(p.Turns)-1 {
+				turn.Progress = p.Progress
+			}
 			if err := tx.turn(set, turn); err != nil {
 				return err
 			}
@@ -68,7 +71,7 @@ func (s *Store) Enact(ctx context.Context, r Request, planned *Set, p Plan) erro
 				return fmt.Errorf("%s on cluster %s: %w", move.Action, move.Cluster, err)
 			}
 		}
-		if p.Progress == nil || !set.Exists {
+		if p.Progress == nil || len(p.Turns) > 0 {
 			return nil
 		}
 		return tx.changeSet(set, SetProgressed, p.Progress)

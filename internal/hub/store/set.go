@@ -37,6 +37,9 @@ func (s *Set) fold(e eventlog.Event) (err error) {
 		var turn Turn
 		err = decode(e, &turn)
 		s.Course, s.Exists, s.Decided = turn.Course, e.Type != SetDeleted, e.Seq
+		if turn.Progress != nil {
+			s.Progress = *turn.Progress
+		}
 	case e.Type == SetProgressed:
 		s.Progress = v1alpha1.Progress{}
 		err = decode(e, &s.Progress)

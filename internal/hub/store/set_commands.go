@@ -20,7 +20,7 @@ func (s *Store) Pause(ctx context.Context, r Request, name string) (*v1alpha1.Bu
 		}
 		c := set.Course
 		c.Paused = true
-		return tx.turn(set, Turn{SetPaused, "paused", c})
+		return tx.turn(set, Turn{Type: SetPaused, Message: "paused", Course: c})
 	})
 }
 
@@ -35,7 +35,7 @@ func (s *Store) Resume(ctx context.Context, r Request, name string) (*v1alpha1.B
 			c.Resumed = tx.now
 		}
 		c.Paused, c.Halt = false, ""
-		return tx.turn(set, Turn{SetResumed, "resumed", c})
+		return tx.turn(set, Turn{Type: SetResumed, Message: "resumed", Course: c})
 	})
 }
 

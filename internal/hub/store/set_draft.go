@@ -159,16 +159,23 @@ func SelectorOf(s *metav1.LabelSelector) labels.Selector {
 
 func validateGates(g v1alpha1.Gates, path *field.Path) field.ErrorList {
 	errs := append(validateAmount(g.MaxConcurrency, path.Child("maxConcurrency")), validateAmount(g.MaxFailures, path.Child("maxFailures"))...)
-	if g.MaxConcurrency != nil && len(errs) == 0 && Amount(*g.MaxConcurrency, 100, true) == 0 {
+	if g.MaxConcurrency != nil && len(errs) == 0 && v1alpha1.Amount(*g.MaxConcurrency, 100, true) == 0 {
 		errs = append(errs, field.Invalid(path.Child("maxConcurrency"), g.MaxConcurrency.String(), "would let no cluster start; leave it out for no limit"))
 	}
-	if g.Soak != nil && g.Soak.Duration < 0 {
-		errs = append(errs, field.Invalid(path.Child("soak"), g.Soak.Duration.String(), "must not be negative"))
+	return slices.Concat(errs, validateDuration(g.Soak, path.Child("soak"), true), validateDuration(g.ProgressDeadline, path.Child("progressDeadline"), false))
+}
+
+func validateDuration(d *v1alpha1.Duration, path *field.Path, mayBeZero bool) field.ErrorList {
+	if d == nil {
+		return nil
 	}
-	if g.ProgressDeadline != nil && g.ProgressDeadline.Duration <= 0 {
-		errs = append(errs, field.Invalid(path.Child("progressDeadline"), g.ProgressDeadline.Duration.String(), "must be above 0, such as 10m"))
+	switch value, valid := d.Parse(); {
+	case !valid:
+		return field.ErrorList{field.Invalid(path, fmt.Sprintf("%.32s", *d), "must be "+v1alpha1.DurationForm)}
+	case value == 0 && !mayBeZero:
+		return field.ErrorList{field.Invalid(path, string(*d), "must be above 0, such as 10m")}
 	}
-	return errs
+	return nil
 }
 
 func validateAmount(amount *intstr.IntOrString, path *field.Path) field.ErrorList {
@@ -176,10 +183,4 @@ func validateAmount(amount *intstr.IntOrString, path *field.Path) field.ErrorLis
 		return nil
 	}
 	return field.ErrorList{field.Invalid(path, fmt.Sprintf("%.32s", amount.String()), `must be a number of clusters without quotes, or a whole percentage from "0%" to "100%"`)}
-}
-
-// Amount returns a valid number or percentage as a number of clusters.
-func Amount(amount intstr.IntOrString, of int, roundUp bool) int {
-	n, _ := intstr.GetScaledValueFromIntOrPercent(&amount, of, roundUp)
-	return n
 }

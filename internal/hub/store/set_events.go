@@ -113,4 +113,6 @@ type Turn struct {
 	Type    string `json:"-"`
 	Message string `json:"message"`
 	Course  Course `json:"course"`
+	// Progress comes with the last turn of a decision, so that no watcher sees a new phase with old counts.
+	Progress *v1alpha1.Progress `json:"progress,omitempty"`
 }

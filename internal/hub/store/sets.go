@@ -13,9 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/uuid"
-	"k8s.io/utils/ptr"
 
 	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
 )
@@ -24,8 +22,7 @@ import (
 const rememberedRevisions = 64
 
 var (
-	setResource       = v1alpha1.GroupVersion.WithResource("bundlesets").GroupResource()
-	defaultMaxRemoval = intstr.FromString("25%")
+	setResource = v1alpha1.GroupVersion.WithResource("bundlesets").GroupResource()
 
 	errSetDeleting = errors.New("it is being deleted; apply it again in a moment")
 )
@@ -159,8 +156,8 @@ func (v view) checkRemoval(set *Set, next *metav1.LabelSelector) error {
 			lost = append(lost, c.Name)
 		}
 	}
-	limit := ptr.Deref(set.MaxRemoval, defaultMaxRemoval)
-	if err != nil || len(lost) <= Amount(limit, len(clusters), false) {
+	limit, allowed := v1alpha1.RemovalLimit(set.MaxRemoval, len(clusters))
+	if err != nil || len(lost) <= allowed {
 		return err
 	}
 	const named = 5
@@ -187,7 +184,7 @@ func (s *Store) DeleteSet(ctx context.Context, r Request, name string, p Precond
 		}
 		c := set.Course
 		c.Deleting = true
-		return cmp.Or(set.checkOpen(r), tx.turn(set, Turn{SetDeleting, "asked for the delete", c}))
+		return cmp.Or(set.checkOpen(r), tx.turn(set, Turn{Type: SetDeleting, Message: "asked for the delete", Course: c}))
 	})
 }
 

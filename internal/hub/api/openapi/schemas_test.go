@@ -44,7 +44,7 @@ func compare(t *testing.T, path string, goType reflect.Type, schema spec.Schema)
 		goType = goType.Elem()
 	}
 	switch goType {
-	case reflect.TypeFor[metav1.Time](), reflect.TypeFor[metav1.Duration]():
+	case reflect.TypeFor[metav1.Time]():
 		goType = reflect.TypeFor[string]()
 	case reflect.TypeFor[intstr.IntOrString](), reflect.TypeFor[json.RawMessage]():
 		assert.Empty(t, schema.Type, path)
