@@ -1,10 +1,10 @@
 package eventlog
 
 // maxCachedBytes bounds a rowCache, which starts afresh when it is full.
-const maxCachedBytes = 64 << 20
+const maxCachedBytes = 16 << 20
 
-// rowCache has projection rows as the writing transaction would read them. On PostgreSQL, where
-// each read is a round trip, it serves the next transaction too unless another replica has written since.
+// rowCache has projection rows as the writing transaction would read them. It serves
+// the next transaction too, unless another connection or replica has written since.
 type rowCache struct {
 	rows  map[rowKey]rowState
 	bytes int

@@ -59,9 +59,10 @@ func TestNamesAreBytesAndSortAsSuch(t *testing.T) {
 
 func TestACommandReadsItsOwnWrites(t *testing.T) {
 	reads := map[string]func(Reader) any{
-		"Head":   func(r Reader) any { return must(r.Head()) },
-		"Events": func(r Reader) any { return must(allEvents(r)) },
-		"Latest": func(r Reader) any { return must(r.Latest("s", []string{"x"}, math.MaxInt64)) },
+		"Head":      func(r Reader) any { return must(r.Head()) },
+		"Events":    func(r Reader) any { return must(allEvents(r)) },
+		"Headlines": func(r Reader) any { return must(r.Headlines(0, 1000)) },
+		"Latest":    func(r Reader) any { return must(r.Latest("s", []string{"x"}, math.MaxInt64)) },
 		"Select": func(r Reader) any {
 			return selected(r, Selection{Streams: []string{"s"}, Types: []string{"x"}, UpTo: math.MaxInt64})
 		},
@@ -138,6 +139,27 @@ func TestCommandsInOneCommitSeeOnlyWhatSucceeded(t *testing.T) {
 		}
 		assert.Equal(t, []int64{1, 2}, seqsOf(must(view(t, log, allEvents))))
 		assert.Equal(t, []Row{{"k", []byte("kept")}}, must(view(t, log, func(r Reader) ([]Row, error) { return r.Scan("t", "") })))
+	})
+}
+
+func TestHeadlinesAreThoseOfTheEvents(t *testing.T) {
+	onBoth(t, func(t *testing.T, p place) {
+		log := p.open()
+		require.NoError(t, add(t, log, event("a", 1, "x"), event("b", 1, "y"), event("a", 2, "z"), event("a", 3, "x")))
+		assert.Equal(t, []Headline{{2, "b", "y"}, {3, "a", "z"}}, must(view(t, log, func(r Reader) ([]Headline, error) { return r.Headlines(1, 2) })))
+	})
+}
+
+func TestACommandSeesWhatAnotherLogHasWrittenSinceItsLast(t *testing.T) {
+	onBoth(t, func(t *testing.T, p place) {
+		logs := []*Log{p.open(), p.open()}
+		require.NoError(t, logs[0].Update(t.Context(), func(tx Tx) error { return tx.Put("t", "k", []byte{0}) }))
+		for i, turn := range []int{0, 1, 0, 0, 1, 1, 0} {
+			require.NoError(t, logs[turn].Update(t.Context(), func(tx Tx) error {
+				assert.Equal(t, []byte{byte(i)}, must(tx.Get("t", "k")))
+				return tx.Put("t", "k", []byte{byte(i + 1)})
+			}))
+		}
 	})
 }
 

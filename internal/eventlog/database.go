@@ -65,7 +65,7 @@ type state struct {
 	head int64
 	// term is that of the last leader, on PostgreSQL.
 	term int64
-	// stamp differs after each commit, or is 0 if the database keeps none.
+	// stamp differs after each commit that is not this log's own.
 	stamp int64
 }
 

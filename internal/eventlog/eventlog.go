@@ -38,15 +38,17 @@ type Event struct {
 
 // checksum covers every field, and so the references to blobs but not their content.
 func (e Event) checksum() []byte {
-	var b []byte
+	b := make([]byte, 0, 256)
 	for _, n := range []int64{e.Seq, e.Version, e.Time.UnixNano()} {
 		b = binary.AppendVarint(b, n)
 	}
 	for _, s := range []string{e.Stream, e.Type, e.Actor} {
 		b = append(binary.AppendUvarint(b, uint64(len(s))), s...)
 	}
-	sum := sha256.Sum256(append(b, e.Data...))
-	return sum[:]
+	hash := sha256.New()
+	hash.Write(b)
+	hash.Write(e.Data)
+	return hash.Sum(nil)
 }
 
 // Blob is content that is stored once, however many events refer to it.

@@ -28,6 +28,8 @@ type Reader interface {
 	// Events returns up to limit events that follow a sequence number, in order. With a
 	// [DamageError] it returns those before the damaged one.
 	Events(after int64, limit int) ([]Event, error)
+	// Headlines is Events for one who only needs to know where to look. No checksum is verified.
+	Headlines(after int64, limit int) ([]Headline, error)
 	// Latest returns a stream's last event of each type up to a sequence number, in
 	// order. Its cost does not grow with the stream.
 	Latest(stream string, types []string, upTo int64) ([]Event, error)
@@ -62,6 +64,19 @@ func (r reader) Head() (seq int64, err error) {
 
 func (r reader) Events(after int64, limit int) ([]Event, error) {
 	return collect(r, scanEvent, `SELECT `+eventColumns+` FROM events WHERE seq > $1 ORDER BY seq LIMIT $2`, after, limit)
+}
+
+// Headline says what an event is about.
+type Headline struct {
+	Seq          int64
+	Stream, Type string
+}
+
+func (r reader) Headlines(after int64, limit int) ([]Headline, error) {
+	return collect(r, func(row scanner) (h Headline, err error) {
+		err = row.Scan(&h.Seq, &h.Stream, &h.Type)
+		return h, err
+	}, `SELECT seq, stream, type FROM events WHERE seq > $1 ORDER BY seq LIMIT $2`, after, limit)
 }
 
 func (r reader) Latest(stream string, types []string, upTo int64) ([]Event, error) {

@@ -57,7 +57,10 @@ func openSQLite(ctx context.Context, path string) (*Log, error) {
 	}
 
 	// With less than FULL, a power cut can lose a commit, and its numbers would be issued again.
-	writer, err := open("_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=cache_size(-16000)&_txlock=immediate")
+	const durable = "_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_txlock=immediate"
+	// A busy hub writes the same pages again and again, which rare checkpoints copy once. A savepoint needs no file.
+	const quick = "_pragma=cache_size(-16000)&_pragma=wal_autocheckpoint(4000)&_pragma=temp_store(MEMORY)"
+	writer, err := open(durable + "&" + quick)
 	if err != nil {
 		return nil, err
 	}
@@ -85,10 +88,13 @@ func (db *sqliteDB) begin(ctx context.Context) (transaction, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.began.head, err = (reader{s}).Head(); err != nil {
+	// The data version changes when another connection commits.
+	var dataVersion int64
+	if err = (reader{s}).queryRow(`SELECT seq, data_version FROM head, pragma_data_version`, nil, &s.began.head, &dataVersion); err != nil {
 		s.end()
 		return nil, err
 	}
+	s.began.stamp = s.stampBase + dataVersion
 	return s, nil
 }
 

@@ -5,6 +5,8 @@ import (
 	"database/sql"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"math/rand/v2"
 	"strings"
 )
 
@@ -19,6 +21,8 @@ type sqlitePool struct {
 type sqliteConn struct {
 	conn     *sql.Conn
 	prepared map[string]*sql.Stmt
+	// stampBase keeps the data versions of connections apart.
+	stampBase int64
 }
 
 func newSQLitePool(db *sql.DB, size int) *sqlitePool {
@@ -44,7 +48,7 @@ func (p *sqlitePool) session(ctx context.Context, begin string) (*sqliteSession,
 			p.idle <- nil
 			return nil, err
 		}
-		s.sqliteConn = &sqliteConn{conn, map[string]*sql.Stmt{}}
+		s.sqliteConn = &sqliteConn{conn, map[string]*sql.Stmt{}, rand.Int64()}
 	}
 	if err := s.exec(begin); err != nil {
 		s.end()
@@ -104,11 +108,33 @@ func (s *sqliteSession) query(statement string, args []any, each func(scanner) e
 	}
 	defer rows.Close()
 	for rows.Next() {
-		if err := each(rows); err != nil {
+		if err := each(ownedRow{rows}); err != nil {
 			return err
 		}
 	}
 	return rows.Err()
+}
+
+// ownedRow keeps the bytes that the driver has just allocated, which database/sql would copy again.
+type ownedRow struct{ *sql.Rows }
+
+func (r ownedRow) Scan(into ...any) error {
+	for i, target := range into {
+		if data, ok := target.(*[]byte); ok {
+			into[i] = (*ownedBytes)(data)
+		}
+	}
+	return r.Rows.Scan(into...)
+}
+
+type ownedBytes []byte
+
+func (b *ownedBytes) Scan(value any) error {
+	data, ok := value.([]byte)
+	if *b = data; !ok && value != nil {
+		return fmt.Errorf("a blob holds a %T", value)
+	}
+	return nil
 }
 
 // change returns the number of rows that a statement has changed.
@@ -214,5 +240,5 @@ func (s *sqliteSession) commit(head int64) (int64, error) {
 	}
 	err := s.exec(`COMMIT`)
 	s.committed = err == nil
-	return 0, err
+	return s.began.stamp, err
 }

@@ -224,6 +224,13 @@ func (t *overlay) Events(after int64, limit int) ([]Event, error) {
 	return t.stored.Events(after, limit)
 }
 
+func (t *overlay) Headlines(after int64, limit int) ([]Headline, error) {
+	if err := t.flushEvents(""); err != nil {
+		return nil, err
+	}
+	return t.stored.Headlines(after, limit)
+}
+
 func (t *overlay) Latest(stream string, types []string, upTo int64) ([]Event, error) {
 	if err := t.flushEvents(stream); err != nil {
 		return nil, err

@@ -86,6 +86,14 @@ func (c *logContent) Events(after int64, limit int) ([]eventlog.Event, error) {
 	return c.events[after:min(int(after)+limit, len(c.events))], nil
 }
 
+func (c *logContent) Headlines(after int64, limit int) (headlines []eventlog.Headline, _ error) {
+	events, err := c.Events(after, limit)
+	for _, e := range events {
+		headlines = append(headlines, eventlog.Headline{Seq: e.Seq, Stream: e.Stream, Type: e.Type})
+	}
+	return headlines, err
+}
+
 func (c *logContent) Latest(stream string, types []string, upTo int64) (latest []eventlog.Event, _ error) {
 	for _, e := range c.events {
 		if e.Seq <= upTo && e.Stream == stream && slices.Contains(types, e.Type) {
