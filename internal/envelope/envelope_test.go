@@ -146,6 +146,22 @@ func TestEventsArriveAsTheyWereSent(t *testing.T) {
 	}
 }
 
+// A second attempt can fill the gaps of the first only if that holds.
+func TestAnEventPacksAlikeWhateverWasPackedBefore(t *testing.T) {
+	for _, size := range []int{2 << 10, 300 << 10} {
+		e := newEvent("1", bytes.Repeat(noise(1, size/4), 4))
+		first, err := pack(e)
+		require.NoError(t, err)
+		for seed := range uint64(4) {
+			_, err := pack(newEvent("2", noise(seed, size>>seed)))
+			require.NoError(t, err)
+			again, err := pack(e)
+			require.NoError(t, err)
+			require.True(t, bytes.Equal(first, again))
+		}
+	}
+}
+
 func TestTheWillIsMarked(t *testing.T) {
 	w, will, to := new(wire), newEvent("will", prose(4000)), topic
 	link := Wrap(w, always)

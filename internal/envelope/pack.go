@@ -2,7 +2,7 @@ package envelope
 
 import (
 	"bytes"
-	"compress/gzip"
+	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/cloudevents/sdk-go/v2/event"
+	"github.com/klauspost/compress/gzip"
 
 	"github.com/spokewire/spokewire/pkg/transport"
 )
@@ -36,7 +37,10 @@ type header struct {
 
 // A writer takes about a megabyte, and a reader 40 KB.
 var (
-	writers = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
+	writers = sync.Pool{New: func() any {
+		w, _ := gzip.NewWriterLevel(nil, 6) // It is a valid level, and packs tighter than the default at little cost.
+		return w
+	}}
 	readers = sync.Pool{New: func() any { return new(gzip.Reader) }}
 )
 
@@ -84,10 +88,13 @@ func unpack(packed []byte) (event.Event, error) {
 	if err := r.Reset(bytes.NewReader(packed)); err != nil {
 		return e, err
 	}
-	content, err := io.ReadAll(io.LimitReader(r, maxEventBytes+1))
-	if err != nil {
+	// Gzip ends with the size, which is only a hint here.
+	size := binary.LittleEndian.Uint32(packed[len(packed)-4:])
+	buffer := bytes.NewBuffer(make([]byte, 0, min(size, maxWireBytes)+bytes.MinRead))
+	if _, err := buffer.ReadFrom(io.LimitReader(r, maxEventBytes+1)); err != nil {
 		return e, err
 	}
+	content := buffer.Bytes()
 	if len(content) > maxEventBytes {
 		return e, fmt.Errorf("it expands to more than %d bytes", maxEventBytes)
 	}

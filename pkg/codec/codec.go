@@ -104,10 +104,14 @@ func withPayload(e event.Event, payload any) (event.Event, error) {
 }
 
 func decodePayload(e event.Event, into any) error {
+	return decodePayloadWith(kjson.UnmarshalCaseSensitivePreserveInts, e, into)
+}
+
+func decodePayloadWith(unmarshal func([]byte, any) error, e event.Event, into any) error {
 	if media := e.DataMediaType(); media != "" && media != event.ApplicationJSON {
 		return fmt.Errorf("content type %q is not %s", media, event.ApplicationJSON)
 	}
-	if err := kjson.UnmarshalCaseSensitivePreserveInts(e.Data(), into); err != nil {
+	if err := unmarshal(e.Data(), into); err != nil {
 		return fmt.Errorf("payload: %w", err)
 	}
 	return nil

@@ -2,8 +2,6 @@ package codec
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"strconv"
@@ -14,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	workv1 "open-cluster-management.io/api/work/v1"
 
+	"github.com/spokewire/spokewire/internal/quickjson"
 	"github.com/spokewire/spokewire/pkg/bundle"
 )
 
@@ -61,7 +60,7 @@ func decodeStatus(e event.Event, action Action) (Message, error) {
 		return nil, fmt.Errorf("extension %s is %.32q, not a 64-bit number", extSequenceID, sequence)
 	}
 	var payload statusPayload
-	if err := decodePayload(e, &payload); err != nil {
+	if err := decodePayloadWith(quickjson.Unmarshal, e, &payload); err != nil {
 		return nil, err
 	}
 	s.Work.Conditions, s.Work.ResourceStatus.Manifests = payload.Conditions, payload.ResourceStatus
@@ -78,6 +77,5 @@ func StatusHash(status workv1.ManifestWorkStatus) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	sum := sha256.Sum256(sortKeys(inFieldOrder))
-	return hex.EncodeToString(sum[:]), nil
+	return quickjson.SortedHash(inFieldOrder), nil
 }

@@ -32,9 +32,9 @@ const (
 	simulatorGCPercent = 300
 )
 
-// BenchmarkFleet runs a real hub for so many simulated clusters, which share the machine with it. It times one change
+// BenchmarkFleet runs a real hub for so many simulated clusters, which share the machine with it. It times changes
 // of a BundleSet from the API's write until every cluster's last status is stored, and how long the hub takes to
-// settle after every connection is cut, and after its own restart. Each size runs once.
+// settle after every connection is cut, and after its own restart. Each size runs once. The ratios are those of the new image.
 func BenchmarkFleet(b *testing.B) {
 	var smallest fleetFigures
 	for _, size := range []int{1000, 2500, 5000, 10000} {
@@ -82,7 +82,7 @@ func measureFleet(b *testing.B, size int, logBytes func(*fleetBench) int64, hubF
 	idle(b, 0)
 	defer debug.SetGCPercent(debug.SetGCPercent(simulatorGCPercent))
 	f := startFleet(b, size, hubFlags)
-	f.measure("create", func() { f.ship(1) })
+	f.measure("create", func() { f.ship(firstRelease) })
 	f.measure("reconnect", func() {
 		const goodbyeAndHello = 2
 		heard := f.metrics()[presenceEvents]
@@ -97,17 +97,8 @@ func measureFleet(b *testing.B, size int, logBytes func(*fleetBench) int64, hubF
 	f.awaitSettled(float64(size))
 	f.report("restart", fleetCost{time.Since(began).Seconds(), f.metrics()[cpuSeconds]})
 
-	before := f.metrics()
-	change := f.measure("change", func() { f.ship(2) })
-	after := f.metrics()
-	b.ReportMetric((after[specsSent]-before[specsSent])/float64(size), "specs/cluster")
-	b.ReportMetric((after[statusesStored]-before[statusesStored])/float64(size), "statuses/cluster")
-	b.ReportMetric((after[presenceEvents]-before[presenceEvents])/float64(size), "heartbeats/cluster")
-	for _, c := range f.fleet.Clusters() {
-		held, _ := c.Holds("shop")
-		require.EqualValues(b, 2, held.Version, c.Name)
-		require.Contains(b, string(held.Work.Workload.Manifests[1].Raw), strconv.Quote(c.Name))
-	}
+	f.measureChange("setting", newSetting)
+	change := f.measureChange("image", newImage)
 
 	f.stopHub()
 	b.ReportMetric(f.peak/1e6, "hub-peak-MB")
@@ -117,10 +108,24 @@ func measureFleet(b *testing.B, size int, logBytes func(*fleetBench) int64, hubF
 	var audit v1alpha1.Audit
 	f.call(http.MethodGet, "/apis/spokewire.io/v1alpha1/log/verify", nil, &audit)
 	require.Zero(b, audit.Damage.Count+audit.Mismatches.Count, audit)
-	const templates = 5 + 2 // Four manifests, of which one has changed, and the outline of each revision.
+	const templates = 6 + 3 // Four manifests, of which two have changed, and the outline of each revision.
 	require.LessOrEqual(b, audit.Manifests, templates+size, "each manifest is stored once, beside one blob for the values of each cluster")
 	b.ReportMetric(float64(audit.Manifests), "blobs")
 	return fleetFigures{size, change, f.peak}
+}
+
+func (f *fleetBench) measureChange(name string, release int64) fleetCost {
+	before := f.metrics()
+	cost := f.measure(name, func() { f.ship(release) })
+	after := f.metrics()
+	f.ReportMetric((after[specsSent]-before[specsSent])/float64(f.size), name+"-specs/cluster")
+	f.ReportMetric((after[statusesStored]-before[statusesStored])/float64(f.size), name+"-statuses/cluster")
+	for _, c := range f.fleet.Clusters() {
+		held, _ := c.Holds("shop")
+		require.EqualValues(f, release, held.Version, c.Name)
+		require.Contains(f, string(held.Work.Workload.Manifests[1].Raw), strconv.Quote(c.Name))
+	}
+	return cost
 }
 
 func startFleet(b *testing.B, size int, hubFlags []string) *fleetBench {
@@ -130,6 +135,8 @@ func startFleet(b *testing.B, size int, hubFlags []string) *fleetBench {
 	config, err := f.hub.Config()
 	require.NoError(b, err)
 	config.QPS = -1
+	b.Setenv("SSL_CERT_FILE", os.DevNull) // Each simulated agent would hold a copy of the system's CAs.
+	b.Setenv("SSL_CERT_DIR", b.TempDir())
 	f.api, err = rest.UnversionedRESTClientFor(dynamic.ConfigFor(config))
 	require.NoError(b, err)
 	f.fleet, err = fleet.New(fleet.Config{Hub: config})
@@ -189,7 +196,7 @@ func (f *fleetBench) ship(release int64) {
 		ClusterSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"env": "prod"}},
 		Template:        v1alpha1.Template{Spec: fixture.Work("", shopApp(release)...)},
 	}}
-	if set.SetGroupVersionKind(v1alpha1.SetKind); release == 1 {
+	if set.SetGroupVersionKind(v1alpha1.SetKind); release == firstRelease {
 		f.call(http.MethodPost, fleetSets, set, &set)
 	} else {
 		f.call(http.MethodPatch, fleetSets+"/shop", set, &set)
@@ -256,14 +263,22 @@ func (f *fleetBench) metrics() map[string]float64 {
 	return values
 }
 
-// shopApp is about 2 kB. A release changes its image.
+// The releases. A new setting is healthy at once. A new image starts Pods, and so makes three statuses.
+const (
+	firstRelease = iota + 1
+	newSetting
+	newImage
+)
+
+// shopApp is about 2 kB.
 func shopApp(release int64) []string {
+	interval, minor := min(release, newSetting)*30, release/newImage
 	const labels = `{app.kubernetes.io/name: shop, app.kubernetes.io/part-of: retail}`
 	return []string{
 		`{apiVersion: v1, kind: Namespace, metadata: {name: shop, labels: {pod-security.kubernetes.io/enforce: restricted}}}`,
 		`{apiVersion: v1, kind: ConfigMap, metadata: {name: settings, namespace: shop, labels: ` + labels + `}, data: {
 			SITE: "${spokewire:name}", CATALOG_URL: "https://catalog.${spokewire:labels.region}.example.com/v2",
-			CURRENCY: EUR, LOG_LEVEL: info, SYNC_INTERVAL: 30s, FEATURES: "self-checkout,loyalty,gift-cards"}}`,
+			CURRENCY: EUR, LOG_LEVEL: info, SYNC_INTERVAL: ` + fmt.Sprint(interval) + `s, FEATURES: "self-checkout,loyalty,gift-cards"}}`,
 		fmt.Sprintf(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: shop, namespace: shop, labels: %[1]s}, spec: {
 			replicas: 2, selector: {matchLabels: %[1]s}, template: {metadata: {labels: %[1]s}, spec: {
 				securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}},
@@ -272,7 +287,7 @@ func shopApp(release int64) []string {
 					resources: {requests: {cpu: 100m, memory: 128Mi}, limits: {memory: 256Mi}},
 					readinessProbe: {httpGet: {path: /readyz, port: http}, periodSeconds: 5},
 					livenessProbe: {httpGet: {path: /healthz, port: http}, initialDelaySeconds: 10},
-					securityContext: {allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}}}]}}}}`, labels, release),
+					securityContext: {allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}}}]}}}}`, labels, minor),
 		`{apiVersion: v1, kind: Service, metadata: {name: shop, namespace: shop, labels: ` + labels + `}, spec: {
 			selector: ` + labels + `, ports: [{name: http, port: 80, targetPort: http}]}}`,
 	}

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"maps"
 	"slices"
 	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/lru"
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/spokewire/spokewire/internal/kinds"
@@ -66,7 +68,7 @@ func newRelease(spec bundle.Spec, before *release) *release {
 		return r
 	}
 	for i, m := range spec.Work.Workload.Manifests {
-		live, err := bundle.ParseManifest(m)
+		live, err := parse(m)
 		if err != nil { // The inbox leaves such a manifest to fail alone.
 			r.objects = append(r.objects, object{meta: workv1.ManifestResourceMeta{Ordinal: int32(i)}})
 			continue
@@ -88,6 +90,23 @@ func newRelease(spec bundle.Spec, before *release) *release {
 		r.objects[len(r.objects)-1].target = true
 	}
 	return r
+}
+
+// parsed spares each cluster the manifests that all of them get.
+var parsed = lru.New(256)
+
+// parse returns an object of which only the top level is the caller's own.
+func parse(m workv1.Manifest) (*unstructured.Unstructured, error) {
+	fields, known := parsed.Get(string(m.Raw))
+	if !known {
+		object, err := bundle.ParseManifest(m)
+		if err != nil {
+			return nil, err
+		}
+		fields = object.Object
+		parsed.Add(string(m.Raw), fields)
+	}
+	return &unstructured.Unstructured{Object: maps.Clone(fields.(map[string]any))}, nil
 }
 
 // runs reports whether a manifest is in place and healthy.

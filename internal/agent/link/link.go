@@ -73,7 +73,7 @@ type Config struct {
 type Link struct {
 	Config
 	outbox       *outbox
-	specs        chan arrival
+	specs        chan *arrival
 	specsSeen    *prometheus.CounterVec
 	statusesSent prometheus.Counter
 
@@ -103,7 +103,7 @@ func New(config Config) (*Link, error) {
 	}
 	const runLength = 8
 	l := &Link{
-		Config: config, outbox: newOutbox(), specs: make(chan arrival, specQueueLength), heldIDs: map[string]inbox.Key{},
+		Config: config, outbox: newOutbox(), specs: make(chan *arrival, specQueueLength), heldIDs: map[string]inbox.Key{},
 		session: heartbeat.Session{Run: rand.String(runLength)}, sequence: saved.Sequence, reserved: saved.Sequence,
 	}
 	l.contacts = newContacts(transport.AddressOf(l.Topics.AgentEvents).Source, saved.Hubs, l.About.Interval(), l.Jitter)

@@ -37,7 +37,7 @@ func (l *Link) receive(ctx context.Context, m transport.Message) {
 	switch message := message.(type) {
 	case codec.Spec:
 		select {
-		case l.specs <- arrival{message.Spec, m}:
+		case l.specs <- &arrival{message.Spec, m}:
 		case <-ctx.Done():
 		}
 	case codec.StatusResync:
@@ -97,7 +97,7 @@ func (l *Link) admitSpecs(ctx context.Context) error {
 	return nil
 }
 
-func (l *Link) admit(ctx context.Context, specs []arrival) {
+func (l *Link) admit(ctx context.Context, specs []*arrival) {
 	l.admitting.Lock()
 	defer l.admitting.Unlock()
 	keys := make([]inbox.Key, len(specs))

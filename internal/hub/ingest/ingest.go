@@ -47,8 +47,8 @@ type Event struct {
 	Old bool
 	// Unsure has the IDs of the bundles whose status the hub should ask for.
 	Unsure []string
-	// hash is that of a status.
-	hash string
+	// report is a status, ready for the store.
+	report store.Report
 }
 
 // Ingest is the path from agents to the store.
@@ -95,11 +95,10 @@ func (in *Ingest) Receive(ctx context.Context, m transport.Message) {
 	in.enqueue(ctx, e)
 }
 
-// carry hashes a status before it is queued, since only one transaction runs at a time.
 func (e *Event) carry(message any) (err error) {
 	e.Message = message
 	if status, isStatus := message.(codec.Status); isStatus {
-		e.hash, err = codec.StatusHash(status.Work)
+		e.report, err = store.NewReport(status.Status)
 	}
 	return err
 }

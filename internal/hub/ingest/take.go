@@ -30,7 +30,7 @@ func (in *Ingest) takeStatus(tx *store.Tx, e *Event, status codec.Status) (verdi
 	id := bundleID{status.Cluster, status.ID}
 	doubted, asked := in.doubted[id]
 	c := claim{
-		Status: status.Status, hash: e.hash, ours: e.Ours, seen: in.seen[id],
+		Status: status.Status, hash: e.report.Hash, ours: e.Ours, seen: in.seen[id],
 		confirmed: asked && status.Action == codec.ResyncResponse && status.Sequence > doubted,
 	}
 	v := judge(b, c)
@@ -48,11 +48,11 @@ func (in *Ingest) takeStatus(tx *store.Tx, e *Event, status codec.Status) (verdi
 	if e.Old = v == stale || (v == repeated && c.Sequence <= b.LastWord().Sequence); b != nil {
 		e.Bundle = b.Name
 	}
-	return record(tx, b, c, v)
+	return record(tx, b, c, e.report, v)
 }
 
 // record returns the verdict, unless it could not be carried out.
-func record(tx *store.Tx, b *store.Bundle, c claim, v verdict) (verdict, error) {
+func record(tx *store.Tx, b *store.Bundle, c claim, report store.Report, v verdict) (verdict, error) {
 	switch {
 	case v == unknown:
 		return v, nil
@@ -80,7 +80,6 @@ func record(tx *store.Tx, b *store.Bundle, c claim, v verdict) (verdict, error) 
 			return v, err
 		}
 	}
-	report := store.Report{Version: c.Version, Sequence: c.Sequence, Hash: c.hash, Status: c.Work}
 	switch v {
 	case stored:
 		return v, tx.RecordStatus(b, report)

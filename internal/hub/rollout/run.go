@@ -16,7 +16,7 @@ import (
 const (
 	actor = "hub:rollout"
 	// gatherFor lets many statuses share a decision, which looks at every member.
-	gatherFor = 25 * time.Millisecond
+	gatherFor, gatherPerMember = 25 * time.Millisecond, 20 * time.Microsecond
 	// progressEvery bounds the events that only say how the counts stand.
 	progressEvery = 500 * time.Millisecond
 	retryAfter    = 5 * time.Second
@@ -52,7 +52,7 @@ func Run(ctx context.Context, s *store.Store, logger *slog.Logger) error {
 		}
 		select {
 		case <-changed:
-			wake = time.After(gatherFor)
+			wake = time.After(c.gatherTime())
 		case <-wake:
 			continue
 		case <-ctx.Done():
@@ -62,6 +62,14 @@ func Run(ctx context.Context, s *store.Store, logger *slog.Logger) error {
 		case <-ctx.Done():
 		}
 	}
+}
+
+func (c *controller) gatherTime() time.Duration {
+	var largest int
+	for _, roll := range c.rolls.ByName {
+		largest = max(largest, len(roll.Members))
+	}
+	return gatherFor + time.Duration(largest)*gatherPerMember
 }
 
 // pass gives each set one turn, so that a large one holds up no other. It reports whether one has more to do at once.

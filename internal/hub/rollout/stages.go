@@ -46,6 +46,9 @@ type member struct {
 // stagesOf sorts the selected members into stages, and judges each.
 func stagesOf(set *store.Set, members []*store.Member, now time.Time) []*stage {
 	stages, hasRest := emptyStages(set)
+	for _, s := range stages {
+		s.members = make([]member, 0, len(members)/len(stages))
+	}
 	for _, m := range members {
 		if m.Selected {
 			stages[slices.IndexFunc(stages, func(s *stage) bool { return s.selector.Matches(labels.Set(m.Labels)) })].add(set, m, now)

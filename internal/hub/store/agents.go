@@ -39,7 +39,7 @@ func (s *Store) allDue(ctx context.Context) (due []Due, head int64, err error) {
 func (s *Store) dueSince(ctx context.Context, after int64) (due []Due, next int64, err error) {
 	next = after
 	due, err = read(ctx, s, func(v view) (due []Due, _ error) {
-		events, err := v.reader.Events(after, eventsPerRead)
+		events, err := v.reader.Headlines(after, eventsPerRead)
 		if err != nil {
 			return nil, err
 		}
@@ -66,7 +66,7 @@ func (s *Store) dueSince(ctx context.Context, after int64) (due []Due, next int6
 // DueSpec returns the spec that is to be sent for a bundle, or nil, and whether it is the bundle's first.
 func (s *Store) DueSpec(ctx context.Context, cluster, name string) (spec *bundle.Spec, first bool, err error) {
 	spec, err = read(ctx, s, func(v view) (*bundle.Spec, error) {
-		b, err := v.bundle(cluster, name)
+		b, err := v.sharedBundle(cluster, name)
 		if err != nil {
 			return nil, err
 		}
@@ -130,7 +130,7 @@ func (v view) BundleByID(cluster, id string) (*Bundle, error) {
 	if err != nil || name == "" {
 		return nil, err
 	}
-	b, err := v.bundle(cluster, name)
+	b, err := v.sharedBundle(cluster, name)
 	if err != nil || b.ID != id { // A stray has given up its name.
 		return nil, err
 	}
@@ -142,7 +142,7 @@ func (t *Tx) As(actor string) { t.actor = actor }
 
 // RecordSent adds attempts to deliver a version, unless that has ceased to be due.
 func (t *Tx) RecordSent(cluster, name string, version int32, times int) error {
-	b, err := t.bundle(cluster, name)
+	b, err := t.sharedBundle(cluster, name)
 	if err != nil || b.dueRow().Version != version {
 		return err
 	}

@@ -270,7 +270,7 @@ func (t *Tx) changeBundle(b *Bundle, eventType string, payload any) error {
 		return err
 	}
 	before, summary := b.dueRow(), b.summary()
-	if err := b.fold(e); err != nil {
+	if err := b.foldOwn(e, payload); err != nil {
 		return err
 	}
 	if err := t.updateSummary(b.Cluster, summary, b.summary()); err != nil {
@@ -281,7 +281,7 @@ func (t *Tx) changeBundle(b *Bundle, eventType string, payload any) error {
 			return err
 		}
 	}
-	if err := t.save(bundlesTable, key, b); err != nil {
+	if err := t.saveBundle(key, b); err != nil {
 		return err
 	}
 	switch due := b.dueRow(); {
@@ -292,6 +292,16 @@ func (t *Tx) changeBundle(b *Bundle, eventType string, payload any) error {
 	default:
 		return t.save(dueTable, key, due)
 	}
+}
+
+func (t *Tx) saveBundle(key string, b *Bundle) error {
+	data, err := marshalAround(b, &b.Report)
+	if err != nil {
+		return err
+	} else if b.shared {
+		t.decoded.put(eventlog.Row{Key: key, Value: data}, b)
+	}
+	return t.log.Put(bundlesTable, key, data)
 }
 
 func bundleKey(cluster, name string) string { return cluster + "/" + name }

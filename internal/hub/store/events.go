@@ -155,6 +155,8 @@ type Report struct {
 	Sequence int64                     `json:"sequence"`
 	Hash     string                    `json:"hash"`
 	Status   workv1.ManifestWorkStatus `json:"status"`
+	// encoded is Status as JSON, if this is from [NewReport].
+	encoded []byte
 }
 
 // Holding is what an agent has of a bundle in place of what this hub sent.

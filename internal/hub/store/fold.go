@@ -1,12 +1,12 @@
 package store
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/spokewire/spokewire/internal/eventlog"
+	"github.com/spokewire/spokewire/internal/quickjson"
 )
 
 func (o *object) create(e eventlog.Event, edit objectEdit) {
@@ -51,12 +51,20 @@ func (c *cluster) foldPresence(e eventlog.Event) error {
 	return err
 }
 
-func (b *Bundle) fold(e eventlog.Event) (err error) {
+func (b *Bundle) fold(e eventlog.Event) error { return b.foldOwn(e, nil) }
+
+// foldOwn also takes what the event's data was just made from, if that is at hand, and then need not decode a status.
+func (b *Bundle) foldOwn(e eventlog.Event, payload any) (err error) {
 	switch e.Type {
 	case BundleCreated, BundleUpdated, BundleDeleting:
 		err = b.foldEdit(e)
 	case BundleReported, BundleDeleted:
-		err = b.foldReport(e)
+		report, _ := payload.(Report)
+		if report.encoded == nil {
+			report = Report{}
+			err = decode(e, &report)
+		}
+		b.foldReport(e, report)
 	case BundleSent:
 		err = decode(e, &b.Sent)
 	case BundleReceived, BundleMissing:
@@ -101,7 +109,7 @@ func (b *Bundle) foldEdit(e eventlog.Event) error {
 		return err
 	}
 	if e.Type == BundleCreated {
-		*b = Bundle{object: b.object, Cluster: b.Cluster, ID: edit.ID, FirstVersion: edit.Revision.Version}
+		*b = Bundle{object: b.object, Cluster: b.Cluster, ID: edit.ID, FirstVersion: edit.Revision.Version, shared: b.shared}
 		b.create(e, edit.objectEdit)
 	}
 	if edit.KeepPrevious {
@@ -120,9 +128,8 @@ func (b *Bundle) foldEdit(e eventlog.Event) error {
 	return nil
 }
 
-func (b *Bundle) foldReport(e eventlog.Event) error {
-	b.Report, b.ReportedAt, b.MissingSince, b.Exists = Report{}, e.Time, time.Time{}, e.Type != BundleDeleted
-	err := decode(e, &b.Report)
+func (b *Bundle) foldReport(e eventlog.Event, r Report) {
+	b.Report, b.ReportedAt, b.MissingSince, b.Exists = r, e.Time, time.Time{}, e.Type != BundleDeleted
 	if b.Report.Version >= b.Obstacle.Version {
 		b.Obstacle = Obstacle{}
 	}
@@ -130,7 +137,6 @@ func (b *Bundle) foldReport(e eventlog.Event) error {
 		b.Current.Version, b.Current.Delete = max(b.Current.Version, b.Report.Version), true
 		b.Diverged, b.DivergedSince = nil, time.Time{}
 	}
-	return err
 }
 
 func (b *Bundle) foldDivergence(e eventlog.Event) (err error) {
@@ -150,7 +156,7 @@ func (b *Bundle) foldDivergence(e eventlog.Event) (err error) {
 }
 
 func decode(e eventlog.Event, into any) error {
-	if err := json.Unmarshal(e.Data, into); err != nil {
+	if err := quickjson.Unmarshal(e.Data, into); err != nil {
 		return fmt.Errorf("event %d: %w", e.Seq, err)
 	}
 	return nil

@@ -42,6 +42,8 @@ type Member struct {
 
 	// basis changes with all that a move depends on.
 	basis memberBasis
+	// cluster need not be read again for each status.
+	cluster *cluster
 }
 
 type memberBasis struct {
@@ -83,7 +85,7 @@ func (r *roster) member(v view, c *cluster) (*Member, seat, error) {
 	if !c.Exists || c.Removal != "" {
 		return nil, s, nil
 	}
-	b, err := v.bundle(c.Name, r.set.Name)
+	b, err := v.sharedBundle(c.Name, r.set.Name)
 	selected := c.isSelectedBy(r.selector)
 	if s.bundle = b; err != nil || (!selected && (!b.isOwned() || b.Diverged != nil)) {
 		return nil, s, err
@@ -91,7 +93,7 @@ func (r *roster) member(v view, c *cluster) (*Member, seat, error) {
 	m := &Member{
 		Cluster: c.Name, Labels: c.Metadata.Labels, Selected: selected, Obstacle: b.obstacleToSet(c),
 		Reachable: c.Presence.Link == Online || c.Presence.Link == NoHeartbeat, LinkSince: c.LinkSince,
-		basis: memberBasis{b.Current.Version, b.Exists, b.Received, b.Diverged != nil, c.Seq},
+		basis: memberBasis{b.Current.Version, b.Exists, b.Received, b.Diverged != nil, c.Seq}, cluster: c,
 	}
 	if s.site, err = v.site(c); err != nil || m.Obstacle != "" {
 		return m, s, err

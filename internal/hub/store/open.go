@@ -19,7 +19,7 @@ var ErrWrongKey = errors.New("the key does not belong to this event log")
 // since every digest and resource ID derives from them. An empty source means
 // the one that the log has.
 func Open(ctx context.Context, log Log, key []byte, source string) (*Store, error) {
-	s := &Store{log: log, key: key, listeners: map[string][]func(string){}}
+	s := &Store{log: log, key: key, decoded: newDecodedRows(), listeners: map[string][]func(string){}}
 	identity, err := write(ctx, s, Request{Actor: "hub"}, func(tx *Tx) (hubIdentity, error) {
 		identity := hubIdentity{Source: cmp.Or(source, DefaultSource), KeyID: s.key.id()}
 		first, err := tx.lastOfHub(HubInitialized, &identity)
@@ -49,7 +49,7 @@ func Open(ctx context.Context, log Log, key []byte, source string) (*Store, erro
 
 // Inspect returns a store that is fit only for [Store.Verify]. It writes nothing, and takes a damaged log too.
 func Inspect(ctx context.Context, log Log, key []byte) (*Store, error) {
-	s := &Store{log: log, key: key}
+	s := &Store{log: log, key: key, decoded: newDecodedRows()}
 	var identity hubIdentity
 	first, err := read(ctx, s, func(v view) (eventlog.Event, error) { return v.lastOfHub(HubInitialized, &identity) })
 	if err == nil && first.Seq != 0 && identity.KeyID != s.key.id() {

@@ -65,6 +65,9 @@ type Bundle struct {
 	Forgotten bool `json:"forgotten,omitempty"`
 	// Held is kept only for a set's bundle.
 	Held Held `json:"held,omitzero"`
+
+	// shared means that it is from [view.sharedBundle].
+	shared bool
 }
 
 // Held is the last version that an agent has received, or the one that a set has taken over.

@@ -78,7 +78,7 @@ type touchedRolls struct {
 func (v view) touchedRolls(rolls *Rolls, head int64) (touchedRolls, error) {
 	t := touchedRolls{sets.New[string](), sets.New[string](), map[string]sets.Set[string]{}}
 	for after := rolls.head; after < head; {
-		events, err := v.reader.Events(after, eventsPerRead)
+		events, err := v.reader.Headlines(after, eventsPerRead)
 		if err != nil || len(events) == 0 {
 			return t, err
 		}
@@ -124,7 +124,7 @@ func (rolls *Rolls) update(v view, touched touchedRolls) error {
 		if roll := rolls.ByName[name]; fresh.Has(name) || roll.Fault != nil {
 			roll.Fault = roll.readAll(clusters)
 		} else {
-			roll.Fault = roll.readSome(clusters, touched.clusters.Union(touched.bundles[name]))
+			roll.Fault = roll.readSome(clusters, touched.clusters, touched.bundles[name])
 		}
 	}
 	return nil
@@ -142,14 +142,16 @@ func (r *Roll) readAll(clusters *clusterCache) error {
 	return err
 }
 
-func (r *Roll) readSome(clusters *clusterCache, names sets.Set[string]) error {
-	for name := range names {
-		c, err := clusters.one(name)
-		if err != nil {
+func (r *Roll) readSome(clusters *clusterCache, ofCluster, ofBundle sets.Set[string]) (err error) {
+	for name := range ofCluster.Union(ofBundle) {
+		var c *cluster
+		i, known := slices.BinarySearchFunc(r.Members, name, func(m *Member, name string) int { return strings.Compare(m.Cluster, name) })
+		if known && !ofCluster.Has(name) {
+			c = r.Members[i].cluster
+		} else if c, err = clusters.one(name); err != nil {
 			return err
 		}
 		m, _, err := r.roster.member(clusters.view, c)
-		i, known := slices.BinarySearchFunc(r.Members, name, func(m *Member, name string) int { return strings.Compare(m.Cluster, name) })
 		switch {
 		case err != nil:
 			return err

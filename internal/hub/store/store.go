@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/spokewire/spokewire/internal/eventlog"
+	"github.com/spokewire/spokewire/internal/quickjson"
 )
 
 // Projection tables.
@@ -37,9 +38,10 @@ type Log interface {
 
 // Store is the state of one hub.
 type Store struct {
-	log    Log
-	key    hashKey
-	source string
+	log     Log
+	key     hashKey
+	source  string
+	decoded decodedRows
 	// listeners, by type of event, are set before the store is shared.
 	listeners map[string][]func(cluster string)
 	// followsLog means that they hear from the log, and not from the command.
@@ -150,7 +152,7 @@ func load[T any](v view, table, key string) (row T, err error) {
 var errUnreadable = errors.New(`run "hub log rebuild"`)
 
 func decodeRow(table string, row eventlog.Row, into any) error {
-	if err := json.Unmarshal(row.Value, into); err != nil {
+	if err := quickjson.Unmarshal(row.Value, into); err != nil {
 		return fmt.Errorf("read %s %s: %w; %w", table, row.Key, err, errUnreadable)
 	}
 	return nil
@@ -197,7 +199,7 @@ func (v view) lastOfHub(eventType string, into any) (eventlog.Event, error) {
 }
 
 func (t *Tx) append(stream string, version int64, eventType string, payload any) (eventlog.Event, error) {
-	data, err := json.Marshal(payload)
+	data, err := marshalPayload(payload)
 	if err != nil {
 		return eventlog.Event{}, err
 	}

@@ -8,7 +8,7 @@ import (
 // ForTerm returns the store as the leader of several replicas uses it for one term, on a log that
 // fences its writes. Its listeners are its own, and hear of every replica's changes from now on while listen runs.
 func (s *Store) ForTerm(ctx context.Context, log Log) (term *Store, listen func(context.Context) error, _ error) {
-	term = &Store{log: log, key: s.key, source: s.source, listeners: map[string][]func(string){}, followsLog: true}
+	term = &Store{log: log, key: s.key, source: s.source, decoded: s.decoded, listeners: map[string][]func(string){}, followsLog: true}
 	head, err := term.Head(ctx)
 	return term, func(ctx context.Context) error {
 		fromHead := func(context.Context) ([]func(), int64, error) { return nil, head, nil }
@@ -28,7 +28,7 @@ func (s *Store) ForTerm(ctx context.Context, log Log) (term *Store, listen func(
 func (s *Store) noticesSince(ctx context.Context, after int64) (notices []func(), next int64, err error) {
 	next = after
 	notices, err = read(ctx, s, func(v view) (notices []func(), _ error) {
-		events, err := v.reader.Events(after, eventsPerRead)
+		events, err := v.reader.Headlines(after, eventsPerRead)
 		for _, e := range events {
 			next = e.Seq
 			for _, notify := range s.listeners[e.Type] {

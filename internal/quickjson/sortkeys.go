@@ -1,16 +1,24 @@
-package codec
+package quickjson
 
 import (
 	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
 	"slices"
+	"sync"
 )
 
-// sortKeys rewrites what encoding/json has made of structs to what it makes of the same values in
-// maps. Decoding and encoding them again would be most of what a status costs either side.
-func sortKeys(compact []byte) []byte {
-	s := keySorter{in: compact, out: make([]byte, 0, len(compact))}
+var sorters = sync.Pool{New: func() any { return new(keySorter) }}
+
+// SortedHash takes what encoding/json has made of structs, and returns the SHA-256 of what it makes of the
+// same values in maps. Decoding and encoding them again would be most of what a status costs either side.
+func SortedHash(compact []byte) string {
+	s := sorters.Get().(*keySorter)
+	defer sorters.Put(s)
+	s.in, s.out = compact, s.out[:0]
 	s.value()
-	return s.out
+	sum := sha256.Sum256(s.out)
+	return hex.EncodeToString(sum[:])
 }
 
 // keySorter copies valid JSON that has no spacing, and no escapes in its keys.
