@@ -2,6 +2,7 @@ package envelope
 
 import (
 	"bytes"
+	"compress/gzip"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -11,7 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/cloudevents/sdk-go/v2/event"
-	"github.com/klauspost/compress/gzip"
+	quickgzip "github.com/klauspost/compress/gzip"
 
 	"github.com/spokewire/spokewire/pkg/transport"
 )
@@ -23,6 +24,8 @@ const (
 	maxHeaderBytes = 256 << 10
 	// gzip grows what it cannot compress, by a few bytes a block.
 	maxPackedBytes = maxEventBytes + 64<<10
+	// Up to this size the quick writer packs as well in a third of the time. It does worse on more, above all on base64.
+	maxQuickBytes = 16 << 10
 )
 
 // header holds every attribute but the ID and the time, which differ between attempts.
@@ -35,13 +38,16 @@ type header struct {
 	Extensions  map[string]string `json:"extensions,omitempty"`
 }
 
+type writer interface {
+	io.WriteCloser
+	Reset(io.Writer)
+}
+
 // A writer takes about a megabyte, and a reader 40 KB.
 var (
-	writers = sync.Pool{New: func() any {
-		w, _ := gzip.NewWriterLevel(nil, 6) // It is a valid level, and packs tighter than the default at little cost.
-		return w
-	}}
-	readers = sync.Pool{New: func() any { return new(gzip.Reader) }}
+	writers      = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
+	quickWriters = sync.Pool{New: func() any { return quickgzip.NewWriter(nil) }}
+	readers      = sync.Pool{New: func() any { return new(quickgzip.Reader) }}
 )
 
 // pack returns the gzip of the header, a newline and the payload. Equal events give equal bytes.
@@ -71,8 +77,12 @@ func pack(e event.Event) ([]byte, error) {
 	}
 
 	var packed bytes.Buffer
-	w := writers.Get().(*gzip.Writer)
-	defer writers.Put(w)
+	pool := &writers
+	if len(e.Data()) <= maxQuickBytes {
+		pool = &quickWriters
+	}
+	w := pool.Get().(writer)
+	defer pool.Put(w)
 	w.Reset(&packed)
 	_, lineErr := w.Write(line)
 	_, dataErr := w.Write(e.Data())
@@ -83,7 +93,7 @@ func pack(e event.Event) ([]byte, error) {
 // unpack returns an event that lacks its ID and time.
 func unpack(packed []byte) (event.Event, error) {
 	e := event.New()
-	r := readers.Get().(*gzip.Reader)
+	r := readers.Get().(*quickgzip.Reader)
 	defer readers.Put(r)
 	if err := r.Reset(bytes.NewReader(packed)); err != nil {
 		return e, err
