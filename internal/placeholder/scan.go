@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"hash/fnv"
+	"hash/crc32"
 	"maps"
 	"slices"
 
@@ -127,9 +127,7 @@ func (n *Needs) Sample(spec workv1.ManifestWorkSpec) (workv1.ManifestWorkSpec, e
 		if p.filter == "bool" {
 			b[p.ref] = "true"
 		} else if b[p.ref] == "" {
-			sum := fnv.New32a()
-			sum.Write([]byte(p.ref))
-			b[p.ref] = fmt.Sprint(sum.Sum32() % 1_000_000)
+			b[p.ref] = fmt.Sprint(crc32.ChecksumIEEE([]byte(p.ref)) % 1_000_000)
 		}
 	}
 	sample := b.FillOptions(spec)

@@ -179,7 +179,7 @@ func TestExternalBrokers(t *testing.T) {
 	} {
 		t.Run(string(name), func(t *testing.T) {
 			t.Parallel()
-			config, err := yaml.Marshal(mqtt.Config{BrokerHost: start(t), Topics: transport.DefaultTopics()}) // NATS has these keys too.
+			config, err := yaml.Marshal(mqtt.Config{BrokerHost: start(t), Topics: transport.DefaultTopics()}) //nolint:gosec // It has no password. NATS has these keys too.
 			require.NoError(t, err)
 			path := filepath.Join(t.TempDir(), "broker.yaml")
 			require.NoError(t, os.WriteFile(path, config, 0o600))

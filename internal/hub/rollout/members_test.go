@@ -25,7 +25,7 @@ func TestBundlesFollowClustersThatJoinLeaveAndAreRelabelled(t *testing.T) {
 	inWorld(t, "a1 b1", func(w *world) {
 		w.apply(tierA, "v1")
 		w.run()
-		w.join("a2", "")
+		w.join("a2")
 		w.relabel("b1", "a")
 		w.relabel("a1", "b")
 		w.wants("x v1 v1")
@@ -61,8 +61,8 @@ func TestAJoinerGetsWhatItsStageHasReached(t *testing.T) {
 		w.rolledOut()
 		w.apply(staged("maxConcurrency: 1"), "v2")
 		w.deliver("a1")
-		w.join("a2", "")
-		w.join("b2", "")
+		w.join("a2")
+		w.join("b2")
 		w.wants("v2 v2 v2 v1")
 	})
 }
@@ -294,7 +294,7 @@ func TestABadSetIsRefusedByItsField(t *testing.T) {
 			"spec.template.spec.workload.manifests[0].metadata.namespace": fixture.Set("", fixture.Work("", fixture.ConfigMap("A_${spokewire:name}", "a", ""))),
 		} {
 			_, err := w.CreateSet(w.ctx, admin, set)
-			assert.ErrorContains(t, err, want)
+			require.ErrorContains(t, err, want)
 		}
 		set := fixture.Set("", fixture.Work("", fixture.ConfigMap("${spokewire:labels.example.com/team}", "${spokewire:labels.example.com/app}", "")))
 		set.Spec.ClusterSelector = nil

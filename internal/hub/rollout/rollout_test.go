@@ -254,7 +254,7 @@ func TestAPauseLastsAcrossEdits(t *testing.T) {
 		w.run()
 		w.is(v1alpha1.Paused, "paused in stage canary")
 		w.apply(staged(""), "v3")
-		w.join("a2", "")
+		w.join("a2")
 		w.wants("v2 v1 v1")
 		w.must(w.Resume(w.ctx, admin, name))
 		w.wants("v3 v3 v1")

@@ -52,7 +52,7 @@ func inWorld(t *testing.T, clusters string, test func(*world)) {
 		w.start()
 		defer func() { w.stop() }()
 		for cluster := range strings.FieldsSeq(clusters) {
-			w.join(cluster, "")
+			w.join(cluster)
 		}
 		w.wait(time.Minute)
 		test(w)
@@ -99,8 +99,8 @@ func (w *world) must(_ any, err error) {
 	w.settle()
 }
 
-func (w *world) join(cluster, values string) {
-	c := &v1alpha1.Cluster{Spec: v1alpha1.ClusterSpec{Values: fixture.Parse[v1alpha1.Values](values)}}
+func (w *world) join(cluster string) {
+	c := &v1alpha1.Cluster{}
 	c.Name, c.Labels = cluster, map[string]string{"tier": cluster[:1]}
 	_, err := w.CreateCluster(w.ctx, admin, c)
 	require.NoError(w.t, err)
@@ -231,7 +231,8 @@ func (w *world) wants(want string) {
 		switch work, err := w.GetBundle(w.ctx, cluster, name); {
 		case apierrors.IsNotFound(err):
 			values = append(values, "-")
-		case !assert.NoError(w.t, err):
+		case err != nil:
+			w.t.Fatal(err)
 		case work.DeletionTimestamp != nil:
 			values = append(values, "x")
 		default:

@@ -26,7 +26,7 @@ const (
 	SetResumed     = "io.spokewire.set.resumed"     // Turn
 	SetSoaking     = "io.spokewire.set.soaking"     // Turn: a stage has settled
 	SetSoakBroken  = "io.spokewire.set.soakbroken"  // Turn
-	SetStagePassed = "io.spokewire.set.stagepassed" // Turn
+	SetStagePassed = "io.spokewire.set.stagepassed" //nolint:gosec // Turn; it is no password
 	SetHalted      = "io.spokewire.set.halted"      // Turn
 	SetCompleted   = "io.spokewire.set.completed"   // Turn
 	SetDeleting    = "io.spokewire.set.deleting"    // Turn
