@@ -44,7 +44,7 @@ interop: tools ## Test against OCM's work agent, whose binary is OCM_WORK_AGENT=
 	go test -count=1 -timeout 20m -v -tags interop -run '^TestInterop' ./test/e2e
 
 # Each gets a control plane of its own, which an earlier one has not filled.
-bench: tools ## Measure applies, drift repair, status, memory, traffic, history, replay and the dashboard
+bench: tools ## Measure applies, drift repair, status, memory, traffic, history, replay, the dashboard, fleets and takeovers
 	for name in $$(go test -list '^Benchmark' ./test/e2e | grep '^Benchmark'); do \
 		go test -run '^$$' -bench "^$$name$$" -benchtime 200x -timeout 30m ./test/e2e || exit; done
 	go test -run '^$$' -bench . -benchtime 1x ./internal/replay
