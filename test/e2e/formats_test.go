@@ -122,3 +122,18 @@ func TestALogOfFormat4OpensWhole(t *testing.T) {
 	assert.Contains(t, k.do("apply view-last-applied mw shop -n edge1"), "value: one")
 	assert.Contains(t, k.exits(1, "apply --server-side --field-manager ben -f", k.shop("two")), `conflict with "ann"`)
 }
+
+// Set "shop" went through two stages on two simulated clusters. Its revision 2 halted and was undone, and revision 4 has halted at the canary.
+func TestALogOfFormat5OpensWhole(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.unpackHub("format5")
+	s.startHub("")
+	assert.Contains(t, s.run("log", "verify"), "are sound")
+	assert.Regexp(t, `shop +4 +Halted +2 `, s.run("rollout", "list"))
+	assert.Regexp(t, `(?s)canary soaks for 1s.*paused.*resumed.* 2 +failed .*back to revision 1.* 4 +failed `, s.run("rollout", "history", "shop"))
+	assert.Contains(t, s.run("get", "shop", "--cluster", "sim-00000", "-o", "yaml"), "value: broken again 0 north")
+	assert.Contains(t, s.run("get", "shop", "--cluster", "sim-00001", "-o", "yaml"), "value: one 1 east")
+	assert.Contains(t, s.run("rollout", "undo", "shop"), "revision 5")
+	assert.Contains(t, s.run("rollout", "preview", "shop", "--cluster", "sim-00000"), "value: one 0 north")
+}
