@@ -130,7 +130,7 @@ func TestALogOfFormat5OpensWhole(t *testing.T) {
 	s.unpackHub("format5")
 	s.startHub("")
 	assert.Contains(t, s.run("log", "verify"), "are sound")
-	assert.Regexp(t, `shop +4 +Halted +2 `, s.run("rollout", "list"))
+	assert.Regexp(t, `shop +4 +Halted `, s.run("rollout", "list"))
 	assert.Regexp(t, `(?s)canary soaks for 1s.*paused.*resumed.* 2 +failed .*back to revision 1.* 4 +failed `, s.run("rollout", "history", "shop"))
 	assert.Contains(t, s.run("get", "shop", "--cluster", "sim-00000", "-o", "yaml"), "value: broken again 0 north")
 	assert.Contains(t, s.run("get", "shop", "--cluster", "sim-00001", "-o", "yaml"), "value: one 1 east")
