@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -20,13 +21,28 @@ import (
 // fleet has the labels of each cluster.
 type fleet map[string]labels.Set
 
-func (f fleet) selectedBy(set *v1alpha1.BundleSet) sets.Set[string] {
+func (f fleet) selectedBy(by *metav1.LabelSelector) sets.Set[string] {
 	names := sets.New[string]()
-	selector, err := metav1.LabelSelectorAsSelector(set.Spec.ClusterSelector)
+	selector, err := metav1.LabelSelectorAsSelector(by)
 	for name, has := range f {
 		if err == nil && selector.Matches(has) {
 			names.Insert(name)
 		}
+	}
+	return names
+}
+
+// emptyStages names those that get none of the selected clusters.
+func (f fleet) emptyStages(set *v1alpha1.BundleSet, selected sets.Set[string]) (names []string) {
+	if set.Spec.Rollout == nil {
+		return nil
+	}
+	for _, stage := range set.Spec.Rollout.Stages {
+		left := selected.Difference(f.selectedBy(cmp.Or(stage.Selector, &metav1.LabelSelector{})))
+		if len(left) == len(selected) {
+			names = append(names, stage.Name)
+		}
+		selected = left
 	}
 	return names
 }
@@ -64,17 +80,19 @@ func (c *client) surveyReach(ctx context.Context, edits []*edit) error {
 			}
 		case *v1alpha1.BundleSet:
 			secret.Insert(redact.SecretValues(planned.Spec.Template)...)
-			selected := after.selectedBy(planned)
-			e.planned.Leaves = sets.List(after.selectedBy(e.before.(*v1alpha1.BundleSet)).Difference(selected))
+			selected := after.selectedBy(planned.Spec.ClusterSelector)
+			e.planned.Leaves = sets.List(after.selectedBy(e.before.(*v1alpha1.BundleSet).Spec.ClusterSelector).Difference(selected))
 			if len(selected) == 0 {
 				c.warn(`%s selects no cluster; "hub cluster list" shows their labels`, title(planned))
+			} else if empty := after.emptyStages(planned, selected); len(empty) > 0 {
+				c.warn(`%s will wait at stage %s, which has no cluster; "hub cluster list" shows their labels`, title(planned), empty[0])
 			}
 		}
 	}
 	for _, set := range stored.Items {
 		secret.Insert(redact.SecretValues(set.Spec.Template)...)
-		had := before.selectedBy(set)
-		lost := sets.List(had.Difference(after.selectedBy(set)))
+		had := before.selectedBy(set.Spec.ClusterSelector)
+		lost := sets.List(had.Difference(after.selectedBy(set.Spec.ClusterSelector)))
 		for _, name := range lost {
 			relabels[name].Leaves = append(relabels[name].Leaves, set.Name)
 		}

@@ -91,11 +91,14 @@ func steerCommand(verb string, done result, short string) *cobra.Command {
 	cmd := &cobra.Command{Use: verb + " SET", Short: short, Example: "  hub rollout " + verb + " shop"}
 	output.register(cmd.Flags())
 	return onSet(cmd, func(cmd *cobra.Command, c *client, set *v1alpha1.BundleSet) error {
-		set, err := call[v1alpha1.BundleSet](cmd.Context(), c.sets(http.MethodPost).Name(set.Name).SubResource(verb), struct{}{})
+		after, err := call[v1alpha1.BundleSet](cmd.Context(), c.sets(http.MethodPost).Name(set.Name).SubResource(verb), struct{}{})
 		if err != nil {
 			return err
 		}
-		steered := outcomeOf(set, done)
+		steered := outcomeOf(after, done)
+		if after.ResourceVersion == set.ResourceVersion {
+			steered.Result = unchanged
+		}
 		output.say(cmd.OutOrStdout(), "%s", steered.sentence())
 		return output.report(cmd, []*outcome{steered}, nil)
 	})

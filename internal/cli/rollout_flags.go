@@ -42,7 +42,8 @@ func (f *rolloutFlags) register(flags *pflag.FlagSet) {
 func (f *rolloutFlags) addStage(text string) (err error) {
 	name, selector, selects := strings.Cut(text, ":")
 	stage := v1alpha1.Stage{Name: name}
-	if name == "" || strings.ContainsAny(name, "=! (") {
+	// Only a last stage may take all that are left. As the first, that would make the whole fleet the canary.
+	if name == "" || (!selects && f.stages == nil) || strings.ContainsAny(name, "=! (") {
 		return errors.New("give a name and a selector, as in canary:ring=0")
 	} else if selects {
 		stage.Selector, err = parseSelector(selector)

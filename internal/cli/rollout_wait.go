@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+
 	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
 	"github.com/spokewire/spokewire/internal/printable"
 	"github.com/spokewire/spokewire/internal/standing"
@@ -40,7 +42,12 @@ func rolloutEnded(set *v1alpha1.BundleSet) (bool, error) {
 	} else if s.Phase == v1alpha1.Halted && standing.IsCurrent(set) {
 		return true, fmt.Errorf(`revision %d has halted; apply a fix, or see "hub rollout undo --help" and "hub rollout resume --help"`, s.Revision)
 	}
-	return standing.IsCurrent(set) && s.Phase == v1alpha1.Complete && s.Clusters.Updating+s.Clusters.Pending == 0, nil
+	return standing.IsCurrent(set) && isComplete(set) && s.Clusters.Updating+s.Clusters.Pending == 0, nil
+}
+
+// isComplete also holds while such a set is paused.
+func isComplete(set *v1alpha1.BundleSet) bool {
+	return meta.IsStatusConditionTrue(set.Status.Conditions, v1alpha1.SetComplete)
 }
 
 // awaitRollout shows progress once the wait has lasted for quiet. It returns the last state that it saw.
@@ -60,7 +67,7 @@ func (c *client) awaitRollout(ctx context.Context, set *v1alpha1.BundleSet, quie
 		}
 		select {
 		case now := <-states:
-			if now != nil && now.Status.Phase == v1alpha1.Halted { // Its counts, or an automatic undo, follow in the same commit.
+			if now != nil && now.Status.Phase == v1alpha1.Halted { // An automatic undo follows in the same commit.
 				if stored, err := c.getSet(ctx, now.Name); err == nil {
 					now = stored
 				}
@@ -82,7 +89,7 @@ func isStuck(set *v1alpha1.BundleSet) bool {
 	s := set.Status
 	if !standing.IsCurrent(set) {
 		return false
-	} else if s.Phase == v1alpha1.Complete {
+	} else if isComplete(set) {
 		return s.Clusters.Updating+s.Clusters.Pending == 0 && s.Clusters.Failed+s.Clusters.Blocked > 0
 	}
 	return slices.ContainsFunc(s.Stages, func(stage v1alpha1.StageStatus) bool {

@@ -109,6 +109,12 @@ func TestStatusFollowsAPausedRolloutAcrossARestartOfTheHub(t *testing.T) {
 	assert.Contains(t, screen, "Complete")
 
 	testenv.Eventually(t, func(c *assert.CollectT) { assert.Equal(c, 3, s.storedSets()[0].Status.Clusters.Healthy) })
+	s.pipe("", "rollout", "resume", "shop").ends(t, 0, "set shop unchanged")
+	s.run("rollout", "pause", "shop")
+	s.pipe("", "rollout", "status", "shop").ends(t, 0, "Paused")
+	s.run("rollout", "resume", "shop")
+	s.applySet(shopPage("1"), "--stage", "canary").ends(t, 1, "give a name and a selector")
+	s.applySet(shopPage("1"), "--stage", "canary:ring=0", "--stage", "next:ring=0", "--dry-run").ends(t, 0, "will wait at stage next, which has no cluster")
 	done := s.applySet(shopPage("2"), "--wait", "-o", "json").ends(t, 0, "1 cluster offline")
 	assert.Regexp(t, `(?s)^\{.*"set": "shop",\s+"revision": 2,\s+"result": "updated",\s+"reached": "complete"`, done.stdout)
 	s.applySet(shopPage("${spokewire:values.title}"), "--reset-rollout", "--wait").ends(t, 1, `site-1: Blocked: .*values.title`)

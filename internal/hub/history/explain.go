@@ -254,8 +254,11 @@ func (f *finding) addPast(ctx context.Context, s *store.Store, showSecrets bool)
 	case same:
 		f.Next = append(f.Next, fmt.Sprintf("This content was healthy at %s, so look for a change on the cluster too: %s --since %d", stamp(last.Time), f.command("history"), last.Sequence))
 	default:
-		f.Next = append(f.Next, fmt.Sprintf("Version %d was the last healthy one. See what changed: %s --from %[1]d", last.Version, f.command("diff")),
-			fmt.Sprintf("Go back to it: %s --to %d", f.command("rollback"), last.Version))
+		back := fmt.Sprintf("Go back to it: %s --to %d", f.command("rollback"), last.Version)
+		if f.Current.Origin != (store.Origin{}) {
+			back = "Take its whole set back: hub rollout undo " + f.Name
+		}
+		f.Next = append(f.Next, fmt.Sprintf("Version %d was the last healthy one. See what changed: %s --from %[1]d", last.Version, f.command("diff")), back)
 	}
 	return err
 }

@@ -1,6 +1,6 @@
 // Package rollout keeps the bundles of each set in step with the fleet, and takes a new revision through its stages.
 //
-// [Decide] is pure, and level-triggered: all that it goes by is in the log, so a hub that restarts, or
+// [Decide] is pure, and level-triggered: all that it goes by comes from the log, so a hub that restarts, or
 // a replica that takes over, goes on where the last one stopped. [Run] is the loop around it.
 package rollout
 
@@ -135,6 +135,9 @@ func (d *decider) stepStage(s *stage) bool {
 		set.Soak = store.Soak{}
 		return d.turn(store.SetSoakBroken, "stage %s has ceased to be healthy, and will soak afresh: %s", s.name, describe(s.counts))
 	case !s.isSettled():
+		if set.Soak.Stage == s.name && d.Now.Before(soakEnd) {
+			d.wakeAt(soakEnd) // The message changes then.
+		}
 		return false
 	case s.soak == 0:
 	case set.Soak.Stage != s.name:

@@ -44,16 +44,29 @@ func TestBundlesFollowClustersThatJoinLeaveAndAreRelabelled(t *testing.T) {
 }
 
 func TestARelabelThatIsTakenBackSparesASiteThatWasAway(t *testing.T) {
-	inWorld(t, "a1", func(w *world) {
-		w.apply(tierA, "v1")
-		w.run()
-		w.connect(false, "a1")
-		w.relabel("a1", "b")
-		w.relabel("a1", "a")
-		w.connect(true, "a1")
-		w.run()
-		assert.Equal(t, "v1 v1", w.seen("a1"))
-	})
+	const soaking = tierA + "\nrollout: {soak: 1h, maxConcurrency: 1}"
+	for _, test := range []struct{ name, stable, spec, seen string }{
+		{"at the stable revision", "", tierA, "v2 v2"},
+		{"before there is one", "", soaking, "v2 v2"},
+		{"ahead of it", "v1", soaking, "v1 v2 v2"},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			inWorld(t, "a1", func(w *world) {
+				if test.stable != "" {
+					w.rolledOut()
+				}
+				w.apply(test.spec, "v2")
+				w.run()
+				w.connect(false, "a1")
+				w.relabel("a1", "b")
+				w.relabel("a1", "a")
+				w.wants("v2")
+				w.connect(true, "a1")
+				w.run()
+				assert.Equal(t, test.seen, w.seen("a1"))
+			})
+		})
+	}
 }
 
 func TestAJoinerGetsWhatItsStageHasReached(t *testing.T) {
@@ -132,6 +145,21 @@ func TestASetTakesOverOnlyABundleThatIsHandedToIt(t *testing.T) {
 		w.record("a2", false, false)
 		w.settle()
 		w.wants("mine v1")
+	})
+}
+
+func TestASetTakesOverNoBundleThatWouldLoseAVolume(t *testing.T) {
+	inWorld(t, "a1", func(w *world) {
+		const claim = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {namespace: shop, name: %q}}"
+		own := fixture.ManifestWork("a1", name, fixture.Work("", fixture.ConfigMap("shop", "a", "mine"), fmt.Sprintf(claim, "a1")))
+		own.Labels = map[string]string{v1alpha1.SetLabel: name}
+		w.must(w.CreateBundle(w.ctx, admin, own))
+		w.apply("", "v1")
+		w.wants("mine")
+		assert.Contains(t, w.status().Problems[0].Message, "would delete PersistentVolumeClaim shop/a1")
+
+		w.must(w.try("", fixture.Work("", fixture.ConfigMap("shop", "a", "v2"), fmt.Sprintf(claim, "${spokewire:name}"))))
+		w.wants("v2")
 	})
 }
 

@@ -29,7 +29,7 @@ func (d *decider) planMoves() {
 		case i < current || s.concurrency == nil:
 			slots = unlimited
 		default:
-			slots = s.limit(s.concurrency, true) - s.counts.Updating
+			slots = s.slots()
 		}
 		d.planStage(s, slots)
 	}

@@ -1,6 +1,7 @@
 package rollout_test
 
 import (
+	"errors"
 	"fmt"
 	"testing"
 	"time"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
 	"github.com/spokewire/spokewire/internal/hub/history"
+	"github.com/spokewire/spokewire/internal/hub/store"
 )
 
 // staged has the clusters of tier a for canaries.
@@ -61,6 +63,9 @@ func TestAFailedApplyHaltsAndUndoHeals(t *testing.T) {
 		w.is(v1alpha1.Halted, "stage canary has 1 failed, more than the 0 allowed; a1: not Applied")
 		w.must(w.Resume(w.ctx, admin, name))
 		w.is(v1alpha1.Halted, "")
+		why, err := history.Explain(w.ctx, w.Store.Store, history.Query{Scope: store.Scope{Cluster: "a1", Bundle: name}}, true)
+		require.NoError(t, err)
+		assert.Contains(t, why.Items[0].Next, "Take its whole set back: hub rollout undo shop")
 
 		w.must(w.Undo(w.ctx, admin, name, 0))
 		w.run()
@@ -68,7 +73,7 @@ func TestAFailedApplyHaltsAndUndoHeals(t *testing.T) {
 		assert.Equal(t, "v1 bad v1", w.seen("a1"))
 		assert.Equal(t, "v1", w.seen("b1"))
 
-		_, err := w.Undo(w.ctx, admin, name, 0)
+		_, err = w.Undo(w.ctx, admin, name, 0)
 		require.ErrorContains(t, err, "no good revision", "a second undo must not bring the bad one back")
 
 		h, err := history.OfSet(w.ctx, w.Store.Store, name, 0)
@@ -142,7 +147,7 @@ func TestADeadlineFailsWhatNeverGetsHealthyOrAnswers(t *testing.T) {
 		w.wait(4 * time.Minute)
 		w.is(v1alpha1.Progressing, "2 updating")
 		w.wait(time.Minute)
-		w.is(v1alpha1.Halted, "stage canary has 2 failed, more than the 1 allowed; a1: not healthy 5m0s after it was due to start: not Healthy")
+		w.is(v1alpha1.Halted, "stage canary has 2 failed, more than the 1 allowed; a1: not healthy within its deadline of 5m0s: not Healthy")
 
 		w.must(w.Resume(w.ctx, admin, name))
 		w.is(v1alpha1.Progressing, "2 updating")
@@ -161,6 +166,66 @@ func TestASoakStartsAfreshAfterALapse(t *testing.T) {
 		w.wants("v1 -")
 		w.wait(time.Minute)
 		w.wants("v1 v1")
+	})
+}
+
+func TestOnlyAClusterThatWasHealthyCanBreakASoak(t *testing.T) {
+	inWorld(t, "a1 a2 b1", func(w *world) {
+		w.connect(false, "a2")
+		w.apply(staged("soak: 5m"), "v1")
+		w.run()
+		w.wait(4 * time.Minute)
+		w.connect(false, "a1")
+		w.connect(true, "a1")
+		w.report("a1", true)
+		w.wait(2 * time.Minute)
+		w.connect(true, "a2") // It is still starting when the soak ends.
+		w.wait(4 * time.Minute)
+		w.is(v1alpha1.Progressing, "stage canary: 1 of 2 healthy, 1 updating")
+		w.deliver("a2")
+		w.wants("v1 v1 v1")
+
+		w.apply(staged("soak: 5m"), "v2")
+		w.run()
+		w.connect(false, "a1")
+		w.connect(true, "a1")
+		w.report("a1", false)
+		w.wait(6 * time.Minute)
+		w.report("a1", true)
+		w.is(v1alpha1.Progressing, "stage canary soaks until")
+	})
+}
+
+func TestARevisionThatCutsClustersOffStopsAfterTwoWaves(t *testing.T) {
+	inWorld(t, "b1 b2 b3 b4", func(w *world) {
+		w.rolledOut()
+		w.apply("rollout: {maxConcurrency: 1}", "v2")
+		w.connect(false, "b1", "b2")
+		w.wait(time.Hour)
+		w.wants("v2 v2 v1 v1")
+		w.is(v1alpha1.Progressing, "stage all has no success, and 2 went offline")
+		w.connect(true, "b2")
+		w.run()
+		w.is(v1alpha1.Complete, "3 of 4 healthy, 1 offline")
+	})
+}
+
+func TestAClusterThatHasLostAHaltedRevisionGetsTheStableOne(t *testing.T) {
+	inWorld(t, "a1", func(w *world) {
+		w.rolledOut()
+		w.apply(staged(""), "bad")
+		w.run()
+		w.stop()
+		require.NoError(t, w.Transact(w.ctx, admin, func(tx *store.Tx) error {
+			bundles, err := tx.Bundles("a1")
+			return errors.Join(err, tx.RecordMissing(bundles[0]))
+		}))
+		assert.False(t, w.deliver("a1"))
+		w.start()
+		w.settle()
+		w.run()
+		assert.Equal(t, "v1 bad v1", w.seen("a1"))
+		w.is(v1alpha1.Halted, "")
 	})
 }
 

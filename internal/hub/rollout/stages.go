@@ -33,6 +33,8 @@ type stage struct {
 	counts  v1alpha1.MemberCounts
 	// overdue counts the failures that only a deadline has made.
 	overdue int
+	// silent counts those that were given the revision, and went offline before they were healthy.
+	silent int
 }
 
 type member struct {
@@ -112,7 +114,9 @@ func (s *stage) add(set *store.Set, stored *store.Member, now time.Time) {
 	case has && m.Failed && !m.Outdated: // It stays a failure if the cluster has since gone silent, perhaps for that very reason.
 		m.state, count = v1alpha1.MemberFailed, &n.Failed
 	case !m.Reachable:
-		m.state, count = v1alpha1.MemberOffline, &n.Offline
+		if m.state, count = v1alpha1.MemberOffline, &n.Offline; has && !m.Healthy {
+			s.silent++
+		}
 	case !has:
 		m.state, count = v1alpha1.MemberPending, &n.Pending
 	case m.Outdated:
@@ -141,6 +145,16 @@ func (s *stage) limit(amount *intstr.IntOrString, roundUp bool) int {
 	return v1alpha1.Amount(*amount, s.counts.Total-s.counts.Offline-s.counts.Blocked, roundUp)
 }
 
+// slots is how many more may start now. One that goes offline frees its slot, but until the
+// stage has a success only for one more wave, since the revision may be what cuts them off.
+func (s *stage) slots() int {
+	limit := s.limit(s.concurrency, true)
+	if s.counts.Healthy == 0 {
+		limit = min(limit, 2*limit-s.silent)
+	}
+	return limit - s.counts.Updating
+}
+
 // isSettled reports whether the stage has its success, and nothing to wait for.
 func (s *stage) isSettled() bool {
 	return s.counts.Healthy > 0 && s.counts.Pending+s.counts.Updating == 0
@@ -149,7 +163,7 @@ func (s *stage) isSettled() bool {
 // hasLapsed reports whether what was healthy when the soak began has ceased to be. A cluster that has come since only has to catch up.
 func (s *stage) hasLapsed(since time.Time) bool {
 	return s.counts.Healthy == 0 || slices.ContainsFunc(s.members, func(m member) bool {
-		return m.state == v1alpha1.MemberUpdating && !m.started.After(since)
+		return m.state == v1alpha1.MemberUpdating && (m.WasHealthy || !m.started.After(since))
 	})
 }
 
@@ -165,7 +179,7 @@ func (s *stage) show(set *store.Set, m member) v1alpha1.Member {
 	case m.state == v1alpha1.MemberBlocked:
 		shown.Message = m.Obstacle
 	case m.overdue:
-		shown.Message = fmt.Sprintf("not healthy %s after it was due to start: %s", s.deadline, m.Message)
+		shown.Message = fmt.Sprintf("not healthy within its deadline of %s: %s", s.deadline, m.Message)
 	case isWithdrawn(set.Course, m.Member):
 		shown.Message = "this revision is withdrawn, and is not sent"
 	case m.state == v1alpha1.MemberFailed, m.state == v1alpha1.MemberUpdating:

@@ -34,11 +34,13 @@ type Member struct {
 	Since time.Time
 	// Outdated means that the cluster's values have changed since.
 	Outdated bool
-	// CanStart means that it has no bundle, and the stable revision fits it.
+	// CanStart means that it has no bundle and the stable revision fits it, or a delete that can be called off.
 	CanStart bool
 	// CanRevert means that its bundle has something to go back to.
 	CanRevert bool
 	Outcome
+	// WasHealthy means that this roll has seen it healthy at its present template.
+	WasHealthy bool
 
 	// basis changes with all that a move depends on.
 	basis memberBasis
@@ -78,6 +80,9 @@ func newRoster(set *Set) *roster { return &roster{set, SelectorOf(set.Selector),
 func (b *Bundle) isOwned() bool {
 	return b.Exists && !b.Current.Delete && b.Current.Origin != (Origin{})
 }
+
+// awaitsDelete reports whether the cluster has yet to hear of the bundle's delete.
+func (b *Bundle) awaitsDelete() bool { return b.Exists && b.Current.Delete && !b.Received }
 
 // member returns nil for a cluster that is none.
 func (r *roster) member(v view, c *cluster) (*Member, seat, error) {
@@ -134,16 +139,20 @@ func (r *roster) describe(v view, m *Member, s seat) error {
 		}
 		stableFits = stable.misfit == nil
 	}
+	held := r.set.heldOf(b)
 	if !b.isOwned() {
-		m.CanStart = stableFits && (!b.Exists || b.Current.Delete)
-		return nil
+		isVacant := !b.Exists || b.Current.Delete
+		if m.CanStart = (stableFits && isVacant) || (b.awaitsDelete() && held.Version != 0); !isVacant && m.Obstacle == "" {
+			m.Obstacle, err = v.obstacleToTakeover(b, target)
+		}
+		return err
 	}
 
 	own := target
 	if b.Current.Origin.Template != target.origin.Template {
 		own, err = r.templates.fit(v, b.Current.Origin, s.site)
 	}
-	m.Origin, m.Held, m.Received, m.CanRevert = b.Current.Origin, b.Held.Origin, b.Received, stableFits || b.Held.Version != 0
+	m.Origin, m.Held, m.Received, m.CanRevert = b.Current.Origin, held.Origin, b.Received, stableFits || held.Version != 0
 	m.Outdated, m.Outcome = own.misfit == nil && own.values.Hash != b.Current.Values, v.outcome(b)
 	if m.Since = b.Current.Time; b.MissingSince.After(m.Since) {
 		m.Since = b.MissingSince

@@ -21,7 +21,7 @@ type Action string
 const (
 	// Advance gives it the newest revision.
 	Advance Action = "advance"
-	// Start gives the stable revision to one that has nothing.
+	// Start gives the stable revision to one that has nothing, or calls off a delete.
 	Start Action = "start"
 	// Refresh fills its own revision in again.
 	Refresh Action = "refresh"
@@ -91,6 +91,9 @@ func (r *roster) move(t *Tx, move Move) error {
 	case Advance:
 		return r.advance(t, s, r.set.Target)
 	case Start:
+		if s.bundle.awaitsDelete() {
+			return r.revert(t, s)
+		}
 		return r.place(t, s, r.set.Stable)
 	case Refresh:
 		return r.place(t, s, m.Origin)
@@ -140,16 +143,16 @@ func (r *roster) revertProvisional(t *Tx, s seat) error {
 
 // revert goes back to the later of the stable revision and what the agent holds. Without either, the bundle stays, and is not sent.
 func (r *roster) revert(t *Tx, s seat) error {
-	b, stable := s.bundle, r.set.Stable
-	if stable != (Origin{}) && stable.Revision >= b.Held.Origin.Revision {
+	b, stable, last := s.bundle, r.set.Stable, r.set.heldOf(s.bundle)
+	if stable != (Origin{}) && stable.Revision >= last.Origin.Revision {
 		if f, err := r.templates.fit(t.view, stable, s.site); err != nil || f.misfit == nil {
 			return cmp.Or(err, r.place(t, s, stable))
 		}
 	}
-	if b.Held.Version == 0 {
+	if last.Version == 0 {
 		return nil
 	}
-	held, err := t.revision(b, b.Held.Version)
+	held, err := t.revision(b, last.Version)
 	if err != nil {
 		return err
 	}

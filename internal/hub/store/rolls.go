@@ -160,6 +160,8 @@ func (r *Roll) readSome(clusters *clusterCache, ofCluster, ofBundle sets.Set[str
 		case m == nil:
 			r.Members = slices.Delete(r.Members, i, i+1)
 		case known:
+			before := r.Members[i]
+			m.WasHealthy = (before.Healthy || before.WasHealthy) && before.Origin.Template == m.Origin.Template
 			r.Members[i] = m
 		default:
 			r.Members = slices.Insert(r.Members, i, m)

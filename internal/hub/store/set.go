@@ -79,13 +79,22 @@ func (c Course) Withdraws(o, held Origin) bool {
 	return slices.Contains(c.Abandoned, o.Revision)
 }
 
+// heldOf returns what a bundle's cluster holds. One that has lost the bundle, as a site that was
+// installed anew has, holds nothing, unless there is no stable revision to give it instead.
+func (c Course) heldOf(b *Bundle) Held {
+	if !b.MissingSince.IsZero() && c.Stable != (Origin{}) {
+		return Held{}
+	}
+	return b.Held
+}
+
 // isWithdrawn is the gate that holds from the commit of a halt or an undo on, however long the reverts take.
 func (v view) isWithdrawn(b *Bundle) (bool, error) {
 	if !b.awaitsSet() {
 		return false, nil
 	}
 	s, err := v.set(b.Name)
-	return s.Withdraws(b.Current.Origin, b.Held.Origin), err
+	return s.Withdraws(b.Current.Origin, s.heldOf(b).Origin), err
 }
 
 // isProvisional also holds for a version that a halt may yet withdraw. No later one may wait behind that.
@@ -96,7 +105,7 @@ func (v view) isProvisional(b *Bundle) (bool, error) {
 	s, err := v.set(b.Name)
 	o := b.Current.Origin
 	isUnproven := o.Template != s.Stable.Template && o.Template != b.Held.Origin.Template
-	return (s.Rollout != nil && isUnproven) || s.Withdraws(o, b.Held.Origin), err
+	return (s.Rollout != nil && isUnproven) || s.Withdraws(o, s.heldOf(b).Origin), err
 }
 
 func (b *Bundle) awaitsSet() bool { return b.isOwned() && !b.Received && b.Diverged == nil }

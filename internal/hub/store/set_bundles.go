@@ -4,8 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/spokewire/spokewire/internal/specdiff"
 )
 
 // This file has what a person's commands on a bundle or a cluster do about a set.
@@ -21,6 +25,23 @@ func (v view) checkFree(b *Bundle) error {
 	}
 	return apierrors.NewConflict(bundleResource, b.Name, fmt.Errorf(
 		`it belongs to BundleSet %s; change the set, or this cluster's labels or values, or go back with "hub rollout undo %[1]s"`, b.Name))
+}
+
+// obstacleToTakeover says what a bundle that was written by hand would lose for good under a set's template. No one is there to confirm that.
+func (v view) obstacleToTakeover(b *Bundle, f fitting) (string, error) {
+	own, ownErr := v.joinSpec(b.Current)
+	next, err := v.joinSpec(Revision{Manifests: f.Manifests, Options: f.bindings.FillOptions(f.Options)})
+	if err := errors.Join(ownErr, err); err != nil {
+		return "", err
+	} else if err := fillManifests(next.Workload.Manifests, f.bindings); err != nil {
+		return "", err
+	}
+	// Without a generation, it asks for no earlier version.
+	pruned, err := specdiff.Prunes(&workv1.ManifestWork{Spec: own, Status: b.Report.Status}, &workv1.ManifestWork{Spec: next}, nil)
+	if i := slices.IndexFunc(pruned, func(p specdiff.Pruned) bool { return p.Precious }); i >= 0 {
+		return fmt.Sprintf("to take its bundle over would delete %s; add that to the template, or first orphan it or take it out of the bundle", pruned[i]), err
+	}
+	return "", err
 }
 
 // seatOf returns the set of a bundle's name, which need not exist.
