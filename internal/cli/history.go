@@ -116,7 +116,7 @@ func (o *historyOptions) keepFollowing(ctx context.Context, c *client, w io.Writ
 			return printErr
 		case ctx.Err() != nil:
 			return nil
-		case !started || apierrors.ReasonForError(err) != "":
+		case !started || (apierrors.ReasonForError(err) != "" && !apierrors.IsServiceUnavailable(err)):
 			return err
 		case !reported:
 			fmt.Fprintf(c.progress, "lost the hub; trying again: %s\n", printable.Line(err.Error()))

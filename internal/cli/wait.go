@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"slices"
@@ -124,6 +125,16 @@ func (c *client) reassure(ctx context.Context, cluster, obstacle string) string 
 	return obstacle
 }
 
+// objectOf returns the hub's own error for an event that carries one.
+func objectOf[T any](e v1alpha1.WatchEvent[json.RawMessage]) (*T, error) {
+	if e.Type == watch.Error {
+		var failure apierrors.StatusError
+		return nil, cmp.Or[error](json.Unmarshal(e.Object, &failure.ErrStatus), &failure)
+	}
+	object := new(T)
+	return object, json.Unmarshal(e.Object, object)
+}
+
 // follow sends each state of an object after a resource version, and nil when it is gone, until ctx ends.
 func follow[T any](ctx context.Context, c *client, of target[T], version string, states chan<- *T) {
 	send := func(state *T) {
@@ -135,15 +146,19 @@ func follow[T any](ctx context.Context, c *client, of target[T], version string,
 	for reported := false; ; {
 		request := of.collection(http.MethodGet).Param("watch", "true").Param("resourceVersion", version).
 			Param("fieldSelector", fields.OneTermEqualSelector("metadata.name", of.name).String())
-		err := eachLine(ctx, request, func(e v1alpha1.WatchEvent[*T]) bool {
-			if version = any(e.Object).(metav1.Object).GetResourceVersion(); e.Type == watch.Deleted {
-				e.Object = nil
+		var eventErr error
+		err := eachLine(ctx, request, func(e v1alpha1.WatchEvent[json.RawMessage]) bool {
+			var state *T
+			if state, eventErr = objectOf[T](e); eventErr != nil {
+				return false
 			}
-			if e.Type != watch.Error {
-				send(e.Object)
+			if version = any(state).(metav1.Object).GetResourceVersion(); e.Type == watch.Deleted {
+				state = nil
 			}
+			send(state)
 			return true
 		})
+		err = cmp.Or(err, eventErr)
 		if apierrors.IsResourceExpired(err) {
 			if now, err := of.read(ctx); err == nil && now.GetName() == "" { // A new watch would not say so.
 				send(nil)

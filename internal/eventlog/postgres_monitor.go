@@ -69,7 +69,7 @@ func (db *postgresDB) startMonitor(ctx context.Context, logger *slog.Logger, wak
 			db.readers.Reset()
 			db.writer.Reset()
 			wake() // A watcher learns of it, and may turn to another replica.
-			if !m.reconnect(ctx) {
+			if !m.reconnect(ctx, logger) {
 				return
 			}
 			lose = m.gainContact()
@@ -87,11 +87,15 @@ func (m *monitor) gainContact() (lose context.CancelCauseFunc) {
 }
 
 // reconnect reports false if ctx has ended first.
-func (m *monitor) reconnect(ctx context.Context) bool {
-	for {
+func (m *monitor) reconnect(ctx context.Context, logger *slog.Logger) bool {
+	// An error's text has a port that differs each time.
+	for reported := "none"; ; {
 		err := m.connect(ctx)
 		if err == nil {
 			return true
+		} else if code := sqlState(err); code != reported && ctx.Err() == nil {
+			logger.Warn("cannot use the database yet", "error", err)
+			reported = code
 		}
 		lost, lose := context.WithCancelCause(context.Background())
 		lose(unavailable(err))

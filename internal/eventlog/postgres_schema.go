@@ -75,7 +75,10 @@ func (s *postgresSession) prepareSchema(create bool) (created bool, _ error) {
 	case !create:
 		return false, ErrNoLog
 	}
-	if _, err := s.conn.Exec(s.ctx, fmt.Sprintf(`%s INSERT INTO format VALUES (%d)`, postgresSchema, formatVersion)); err != nil {
+	const noSuchSchema = "3F000"
+	if _, err := s.conn.Exec(s.ctx, fmt.Sprintf(`%s INSERT INTO format VALUES (%d)`, postgresSchema, formatVersion)); sqlState(err) == noSuchSchema {
+		return false, errors.New("no schema of its search_path exists and is open to this user; make one with CREATE SCHEMA")
+	} else if err != nil {
 		return false, fmt.Errorf("create the tables: %w", s.explain(err))
 	}
 	return true, nil

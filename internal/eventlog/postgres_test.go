@@ -89,6 +89,8 @@ func TestOnlyAnEmptySchemaBecomesALog(t *testing.T) {
 		require.ErrorContains(t, err, "not a Spokewire event log (events")
 	}
 
+	_, err = tryPostgres(t.Context(), url+"&search_path=one")
+	require.ErrorContains(t, err, "make one with CREATE SCHEMA")
 	require.NoError(t, testenv.Exec(t.Context(), url, `CREATE SCHEMA one; CREATE SCHEMA two`))
 	one, two := openPostgres(t, url+"&search_path=one"), openPostgres(t, url+"&search_path=two")
 	require.NoError(t, add(t, one.Log, event("a", 1, "x")))

@@ -54,6 +54,8 @@ func (d *dataDir) joinDatabase(ctx context.Context, mayFound bool, logger *slog.
 		hindrance = fmt.Errorf(`%s belongs to a hub on PostgreSQL, and the database is empty; correct --database-url, "hub restore" a backup, or remove %s to begin a new hub`, d.path, d.file(databaseFile))
 	case exists(d.keysFile(logFile)):
 		hindrance = errors.New(`--keys-dir holds a hub on SQLite, and the database is empty; move that hub with "hub backup" and "hub restore --database-url"`)
+	case exists(d.keysFile(keyFile)) || exists(d.keysFile(authorityFile)):
+		hindrance = fmt.Errorf(`%s has the keys of a hub, and the database is empty; correct --database-url, "hub restore" a backup, or move the keys away to begin a new hub`, d.keysPath)
 	case !mayFound:
 		hindrance = errors.New("the database holds no hub; correct --database-url")
 	}
@@ -81,7 +83,7 @@ func (d *dataDir) joinDatabase(ctx context.Context, mayFound bool, logger *slog.
 	return key, err
 }
 
-// found makes the keys that the first replica was not given, and records which they are.
+// found makes the keys of a new hub, and records which they are.
 func (d *dataDir) found(tx eventlog.Tx) ([]byte, error) {
 	if head, err := tx.Head(); err != nil {
 		return nil, err
@@ -101,7 +103,7 @@ func (d *dataDir) found(tx eventlog.Tx) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return key, fingerprintsOf(key, d.authority).put(tx)
+	return key, d.fingerprints.put(tx)
 }
 
 func (d *dataDir) loadSharedKeys(row []byte) ([]byte, error) {
@@ -111,7 +113,7 @@ func (d *dataDir) loadSharedKeys(row []byte) ([]byte, error) {
 	}
 	key, err := d.loadKeys()
 	if err == nil {
-		switch have := fingerprintsOf(key, d.authority); {
+		switch have := d.fingerprints; {
 		case have.Key != want.Key:
 			err = fmt.Errorf("%s is another hub's", d.keysFile(keyFile))
 		case have.Authority != want.Authority:
@@ -131,8 +133,23 @@ func (d *dataDir) loadKeys() (key []byte, err error) {
 	} else if len(key) == 0 {
 		return nil, fmt.Errorf("%s is empty", d.keysFile(keyFile))
 	}
-	d.authority, err = pki.Load(d.keysFile(authorityFile))
+	if d.authority, err = pki.Load(d.keysFile(authorityFile)); err == nil {
+		d.fingerprints = fingerprintsOf(key, d.authority)
+	}
 	return key, err
+}
+
+// checkFingerprints fails unless the database is still the one that this replica has joined.
+func (d *dataDir) checkFingerprints(r eventlog.Reader) error {
+	var stored fingerprints
+	row, err := r.Get(replicasTable, fingerprintsKey)
+	if err == nil {
+		err = json.Unmarshal(row, &stored)
+	}
+	if errors.Is(err, eventlog.ErrNotFound) || (err == nil && stored != d.fingerprints) {
+		return fmt.Errorf("%s now holds another hub; restart this replica with that hub's keys, or correct --database-url", d.shared)
+	}
+	return err
 }
 
 // markAsReplica keeps a start without --database-url from beginning an empty hub here.

@@ -47,6 +47,7 @@ func TestOnPostgres(t *testing.T) {
 		"a replica needs both keys":                          bothKeysAreChecked,
 		"no start leaves a hub behind for an empty one":      noEmptyHubBegins,
 		"a restore is whole or leaves nothing":               restoreIsWholeOrAbsent,
+		"a replica notices another hub in its database":      anotherHubIsNoticed,
 		"a rebuild repairs a row behind the cache":           rebuildSeesTheDatabase,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, server.NewDatabase(t)) })
@@ -114,6 +115,8 @@ func noEmptyHubBegins(t *testing.T, url string) {
 	assert.NoFileExists(t, filepath.Join(replica, logFile))
 	require.NoError(t, testenv.Exec(t.Context(), url, `DROP OWNED BY current_user`))
 	require.ErrorContains(t, tryStorage(t, Storage{DataDir: replica, DatabaseURL: url}), "the database is empty")
+	require.ErrorContains(t, tryStorage(t, Storage{DataDir: t.TempDir(), KeysDir: replica, DatabaseURL: url}), "has the keys of a hub")
+	requireNoTables(t, url)
 }
 
 func restoreIsWholeOrAbsent(t *testing.T, url string) {
@@ -136,6 +139,15 @@ func restoreIsWholeOrAbsent(t *testing.T, url string) {
 	require.NoError(t, restore(backup))
 	require.ErrorContains(t, restore(backup), "already holds a hub")
 	require.NoError(t, tryStorage(t, storage))
+}
+
+func anotherHubIsNoticed(t *testing.T, url string) {
+	d, err := openDataDir(t.Context(), Storage{DataDir: t.TempDir(), DatabaseURL: url}, "", testenv.Logger(t))
+	require.NoError(t, err)
+	defer func() { assert.NoError(t, d.close()) }()
+	require.NoError(t, d.log.View(t.Context(), d.checkFingerprints))
+	require.NoError(t, d.log.Update(t.Context(), fingerprints{"another", "hub"}.put))
+	require.ErrorContains(t, d.log.View(t.Context(), d.checkFingerprints), "now holds another hub")
 }
 
 func rebuildSeesTheDatabase(t *testing.T, url string) {

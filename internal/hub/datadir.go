@@ -58,6 +58,8 @@ type dataDir struct {
 	shared    *eventlog.Postgres
 	store     *store.Store
 	authority *pki.Authority
+	// fingerprints are those of the keys that a replica has loaded.
+	fingerprints fingerprints
 }
 
 func (s Storage) check() error {

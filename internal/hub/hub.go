@@ -60,6 +60,9 @@ func Run(ctx context.Context, config Config) (err error) {
 	} else {
 		h.link, err = h.embeddedLink(ctx)
 	}
+	if err == nil && data.shared != nil {
+		err = h.checkBrokerKind(ctx)
+	}
 	if err != nil {
 		return err
 	}

@@ -23,6 +23,7 @@ func (h *hub) campaign(ctx context.Context) error {
 		reported = state
 		return state != before
 	}
+	watch := brokerWatch{isSubscribed: h.isSubscribed}
 	candidate := eventlog.Candidate{
 		Online: h.isSubscribed,
 		Waiting: func() {
@@ -32,11 +33,14 @@ func (h *hub) campaign(ctx context.Context) error {
 			}
 		},
 		Work: func(ctx context.Context, log *eventlog.Term) error {
+			if err := h.beginTerm(ctx, log); err != nil {
+				return err
+			}
 			s, listen, err := h.data.store.ForTerm(ctx, log)
 			if err != nil {
 				return err
 			}
-			return h.lead(ctx, s, listen, func(context.Context) error {
+			return h.lead(ctx, s, listen, watch.run, func(context.Context) error {
 				isNews("leading")
 				h.Logger.Info("this replica leads", "term", log.Number)
 				return nil
@@ -51,11 +55,13 @@ func (h *hub) campaign(ctx context.Context) error {
 		h.cannotLead.Store(true)
 		h.settle()
 		pause := pauseAfterFailure
-		if errors.Is(err, eventlog.ErrUnavailable) || errors.Is(err, eventlog.ErrDeposed) {
+		if isOutage := errors.Is(err, eventlog.ErrUnavailable) || errors.Is(err, eventlog.ErrDeposed); isOutage || errors.Is(err, errNoBroker) {
 			if reported == "leading" {
 				h.Logger.Warn("this replica no longer leads", "cause", err)
 			}
-			reported, pause = "", pauseAfterOutage
+			if reported = ""; isOutage {
+				pause = pauseAfterOutage
+			}
 		} else if isNews(fmt.Sprint(err)) {
 			h.Logger.Error("this replica cannot lead; trying again", "error", err)
 		}

@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"regexp"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -85,12 +86,15 @@ func explainArguments(cmd *cobra.Command) {
 	if check := cmd.Args; check != nil {
 		cmd.Args = func(cmd *cobra.Command, args []string) error {
 			if err := check(cmd, args); err != nil {
-				return fmt.Errorf("%w; see \"%s --help\"", err, cmd.CommandPath())
+				return fmt.Errorf("%s; see \"%s --help\"", credentials.ReplaceAllString(err.Error(), "://...@"), cmd.CommandPath())
 			}
 			return nil
 		}
 	}
 }
+
+// credentials finds those of a URL that was typed without its flag.
+var credentials = regexp.MustCompile(`://\S*@`)
 
 const commandLineOnly = "spokewire.io/command-line-only"
 

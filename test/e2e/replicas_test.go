@@ -71,6 +71,46 @@ func TestThreeReplicasLoseNothingWhateverFails(t *testing.T) {
 	assert.Contains(t, r.run("log", "verify"), "are sound")
 }
 
+func TestALeaderWithoutTheBrokerMakesWayAndCommandsOutlastAnOutage(t *testing.T) {
+	t.Parallel()
+	r := newReplicated(t)
+	r.expected = []string{"the database is unavailable", "may or may not be stored"}
+	brokerConfig := r.startMosquitto()
+	good, err := os.ReadFile(brokerConfig)
+	require.NoError(t, err)
+	proxy := testenv.NewProxy(t, r.mosquitto.Address)
+	proxy.Stall()
+	cutOff := r.addReplica(r.file("cut-off.yaml", strings.Replace(string(good), r.mosquitto.Address, proxy.Address, 1)))
+	require.NoError(t, cutOff.Launch(t.Context()))
+	t.Cleanup(cutOff.Kill)
+	testenv.Eventually(t, func(c *assert.CollectT) { assert.Contains(c, cutOff.Log(), "this replica leads") })
+	r.hub = r.addReplica(brokerConfig)
+	r.manage(r.hub.Process)
+	r.awaitLeader(cutOff)
+	assert.Contains(t, cutOff.Log(), "it cannot reach the broker")
+	cutOff.Kill()
+
+	r.run("cluster", "add", fixture.Cluster, "--out", filepath.Dir(r.agentConfig()))
+	testenv.Eventually(t, func(c *assert.CollectT) {
+		forgetful := r.addReplica("", "--broker-listen", testenv.FreeAddress())
+		defer forgetful.Kill()
+		assert.ErrorContains(c, forgetful.Start(t.Context()), "the replica that leads uses an external broker")
+	})
+	r.pipe("", "serve", r.url).ends(t, 1, `"postgres://\.\.\.@127`)
+
+	history := onTerminal(t, r.hub.Command(t.Context(), "history", "--cluster", fixture.Cluster, "--follow"))
+	history.answer("cluster", "", func() {})
+	apply := onTerminal(t, r.hub.Command(t.Context(), "apply", "--cluster", fixture.Cluster, "--name", "shop", "--wait", "-f", r.file("a.yaml", r.ConfigMap("a", "1"))))
+	apply.answer("edge1/shop: ", "", func() { require.NoError(t, r.postgres.Stop()) })
+	apply.answer("the database is unavailable", "", func() {})
+	testenv.Eventually(t, func(c *assert.CollectT) { assert.Contains(c, r.hub.Log(), "cannot use the database yet") })
+	history.answer("lost the hub", "", func() { require.NoError(t, r.postgres.Start(t.Context())) })
+	r.startAgent()
+	screen, code := apply.wait()
+	assert.Zero(t, code, screen)
+	history.answer("healthy", "", func() {})
+}
+
 func TestAHubMovesToPostgresAndBackUnderItsAgent(t *testing.T) {
 	t.Parallel()
 	r := newReplicated(t)

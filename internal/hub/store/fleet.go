@@ -24,14 +24,15 @@ type FleetNews struct {
 	Touched map[Scope]int64
 }
 
-// FleetSince reads only the clusters that the events after a sequence number have touched. After 0, or very many, it reads all.
+// FleetSince reads only the clusters that the events after a sequence number have touched. After 0, very many,
+// or a number that the log has lost, it reads all.
 func (s *Store) FleetSince(ctx context.Context, after int64) (FleetNews, error) {
 	return read(ctx, s, func(v view) (FleetNews, error) {
 		head, err := v.reader.Head()
 		if err != nil {
 			return FleetNews{}, err
 		}
-		if after > 0 && head-after <= followedEvents {
+		if after > 0 && after <= head && head-after <= followedEvents {
 			if news, err := v.touchedClusters(after, head); !errors.Is(err, errRebuilt) {
 				return news, err
 			}
@@ -61,7 +62,7 @@ func (v view) allClusters(head int64) (FleetNews, error) {
 func (v view) touchedClusters(after, head int64) (FleetNews, error) {
 	news, names := FleetNews{Head: head, Touched: map[Scope]int64{}}, sets.New[string]()
 	for after < head {
-		events, err := v.reader.Events(after, eventsPerRead)
+		events, err := v.reader.Headlines(after, eventsPerRead)
 		if err != nil {
 			return news, err
 		} else if len(events) == 0 {

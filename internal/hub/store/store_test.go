@@ -124,3 +124,11 @@ func TestALogKeepsItsKeyAndSource(t *testing.T) {
 	_, err = store.Open(t.Context(), s.Log, []byte("key"), "other")
 	assert.ErrorContains(t, err, `source ID is "hub"`)
 }
+
+func TestNewsAfterANumberThatTheLogHasLostIsWhole(t *testing.T) {
+	s := storetest.New(t)
+	news, err := s.FleetSince(t.Context(), 100)
+	require.NoError(t, err)
+	assert.True(t, news.Whole)
+	assert.Len(t, news.Clusters, 1)
+}
