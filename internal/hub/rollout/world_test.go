@@ -202,8 +202,8 @@ func (w *world) record(cluster string, applied, healthy bool) {
 	}))
 }
 
-func (w *world) report(cluster string, healthy bool) {
-	w.record(cluster, true, healthy)
+func (w *world) canaryReports(healthy bool) {
+	w.record("a1", true, healthy)
 	w.settle()
 }
 
