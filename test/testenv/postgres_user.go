@@ -1,10 +1,12 @@
 package testenv
 
 import (
+	"bytes"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -28,7 +30,7 @@ func (p *Postgres) install() (server string, user *syscall.Credential, err error
 	if p.dir, err = os.MkdirTemp(temp, "spokewire-postgres-"); err != nil || !isRoot {
 		return server, nil, err
 	}
-	if !isPublic(server) { // PostgreSQL finds its files relative to its program.
+	if !isPublic(server) {
 		copied := filepath.Join(p.dir, "programs")
 		err = mirror(filepath.Dir(filepath.Dir(server)), copied)
 		server = filepath.Join(copied, "bin", postgres)
@@ -61,10 +63,22 @@ func mirror(from, to string) error {
 		case entry.Type() == fs.ModeSymlink:
 			link, err := os.Readlink(path)
 			return errors.Join(err, os.Symlink(link, target)) //nolint:gosec // The tree is the tests' own.
+		case entry.Name() == postgres || entry.Name() == "initdb":
 		case info.Mode().Perm()&0o007 == info.Mode().Perm()>>6&0o005 && os.Link(path, target) == nil: //nolint:gosec // The same.
 			return nil
 		}
-		content, err := os.ReadFile(path)                                                      //nolint:gosec // The same.
-		return errors.Join(err, os.WriteFile(target, content, 0o600), os.Chmod(target, 0o755)) //nolint:gosec // The same.
+		content, err := os.ReadFile(path)                                                                          //nolint:gosec // The same.
+		return errors.Join(err, os.WriteFile(target, relocate(content, from, to), 0o600), os.Chmod(target, 0o755)) //nolint:gosec // The same.
+	})
+}
+
+// relocate changes the paths that conda has written into a program, which it pads with zeros. Other builds find their files by themselves.
+func relocate(program []byte, from, to string) []byte {
+	return regexp.MustCompile(regexp.QuoteMeta(from)+`[^\x00]*\x00+`).ReplaceAllFunc(program, func(padded []byte) []byte {
+		moved := bytes.ReplaceAll(bytes.TrimRight(padded, "\x00"), []byte(from), []byte(to))
+		if len(moved) >= len(padded) {
+			return padded
+		}
+		return append(moved, make([]byte, len(padded)-len(moved))...)
 	})
 }
