@@ -135,20 +135,26 @@ func (f *LogFlags) Register(flags *pflag.FlagSet) {
 
 // Logger returns a logger on standard error, and sends client-go's logs to it.
 func (f *LogFlags) Logger() (*slog.Logger, error) {
+	logger, err := f.OwnLogger()
+	if err == nil {
+		klog.SetSlogLogger(logger)
+	}
+	return logger, err
+}
+
+// OwnLogger leaves client-go's logger alone, which may not be set once it is in use.
+func (f *LogFlags) OwnLogger() (*slog.Logger, error) {
 	var level slog.Level
 	if err := level.UnmarshalText([]byte(f.level)); err != nil {
 		return nil, fmt.Errorf("--log-level is %q; use debug, info, warn or error", f.level)
 	}
 	options := &slog.HandlerOptions{Level: level}
-	var logger *slog.Logger
 	switch f.format {
 	case "text":
-		logger = slog.New(slog.NewTextHandler(os.Stderr, options))
+		return slog.New(slog.NewTextHandler(os.Stderr, options)), nil
 	case "json":
-		logger = slog.New(slog.NewJSONHandler(printable.Stream(os.Stderr), options))
+		return slog.New(slog.NewJSONHandler(printable.Stream(os.Stderr), options)), nil
 	default:
 		return nil, fmt.Errorf("--log-format is %q; use text or json", f.format)
 	}
-	klog.SetSlogLogger(logger)
-	return logger, nil
 }

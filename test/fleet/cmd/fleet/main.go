@@ -78,7 +78,7 @@ func (o *options) run(ctx context.Context, out io.Writer) (err error) {
 	case o.podStartup <= 0:
 		return fmt.Errorf("--pod-startup is %s; it must be more than 0", o.podStartup)
 	}
-	logger, err := o.log.Logger()
+	logger, err := o.log.OwnLogger()
 	if err != nil {
 		return err
 	}

@@ -18,27 +18,13 @@ import (
 	"github.com/spokewire/spokewire/test/testenv"
 )
 
-type output struct {
-	bytes.Buffer
-	began chan struct{}
-}
-
-func (o *output) Write(p []byte) (int, error) {
-	select {
-	case o.began <- struct{}{}:
-	default:
-	}
-	return o.Buffer.Write(p)
-}
-
 func TestFleetComesAndGoes(t *testing.T) {
 	h := hubtest.Start(t, hub.Config{})
-	out := output{began: make(chan struct{}, 1)}
+	var out bytes.Buffer
 	cmd := rootCommand()
 	cmd.SetOut(&out)
 	cmd.SetArgs([]string{"--kubeconfig", h.Kubeconfig, "--clusters", "3", "--label", "env=test", "--fail-on", "broken"})
 	stop := testenv.Background(t, cmd.ExecuteContext)
-	testenv.Receive(t, out.began) // The command first sets client-go's logger, which no request may overlap.
 	var clusters []v1alpha1.Cluster
 	testenv.Eventually(t, func(c *assert.CollectT) {
 		clusters = hubtest.Get[v1alpha1.List[v1alpha1.Cluster]](c, h, hubtest.Clusters).Items
