@@ -148,7 +148,7 @@ func (l *load) check() {
 		stop()
 	}
 	testenv.Eventually(l.t, func(c *assert.CollectT) {
-		stored, err := l.clients[0].List(l.t.Context(), metav1.ListOptions{})
+		stored, err := l.clients[0].List(l.t.Context(), metav1.ListOptions{FieldSelector: "metadata.name!=shop"}) // That one is a test's own.
 		require.NoError(c, err)
 		require.Len(c, stored.Items, loadWriters)
 		l.mu.Lock()
