@@ -14,7 +14,7 @@ var options = json.JoinOptions(
 	json.WithUnmarshalers(json.UnmarshalFromFunc(unmarshalTime)),
 )
 
-// Unmarshal takes what Kubernetes' case-sensitive decoder does, in a third of the time.
+// Unmarshal takes what Kubernetes' case-sensitive decoder does, in about half the time.
 func Unmarshal(data []byte, into any) error { return json.Unmarshal(data, into, options) }
 
 // unmarshalTime spares each of a status's dozens of times a decoder of its own. It keeps only whole seconds, as writing one does.

@@ -135,7 +135,7 @@ func (d *decider) stepStage(s *stage) bool {
 		set.Soak = store.Soak{}
 		return d.turn(store.SetSoakBroken, "stage %s has ceased to be healthy, and will soak afresh: %s", s.name, describe(s.counts))
 	case !s.isSettled():
-		if set.Soak.Stage == s.name && d.Now.Before(soakEnd) {
+		if d.isSoaking(s) {
 			d.wakeAt(soakEnd) // The message changes then.
 		}
 		return false
@@ -143,7 +143,7 @@ func (d *decider) stepStage(s *stage) bool {
 	case set.Soak.Stage != s.name:
 		set.Soak = store.Soak{Stage: s.name, Since: d.Now}
 		return d.turn(store.SetSoaking, "stage %s soaks for %s: %s", s.name, s.soak, describe(s.counts))
-	case d.Now.Before(soakEnd):
+	case d.isSoaking(s):
 		d.wakeAt(soakEnd)
 		return false
 	case set.Soak.Since.Before(d.Started) && d.hold(s.soak):
@@ -151,6 +151,11 @@ func (d *decider) stepStage(s *stage) bool {
 	}
 	set.Soak, set.Passed = store.Soak{}, append(slices.Clone(set.Passed), s.name)
 	return d.turn(store.SetStagePassed, "stage %s passed: %s", s.name, describe(s.counts))
+}
+
+// isSoaking reports whether a stage's soak has begun, and has time left.
+func (d *decider) isSoaking(s *stage) bool {
+	return d.set.Soak.Stage == s.name && d.Now.Before(d.set.Soak.Since.Add(s.soak))
 }
 
 func (d *decider) watchDeadlines() {

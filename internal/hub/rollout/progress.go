@@ -109,7 +109,7 @@ func (d *decider) message() string {
 		return fmt.Sprintf("stage %s needs one success: %s", s.name, describe(n))
 	case s.concurrency != nil && n.Updating == 0 && n.Pending > 0 && s.slots() <= 0:
 		return fmt.Sprintf("stage %s has no success, and %d went offline after they were given the revision; it waits for one of them, or a higher maxConcurrency", s.name, s.silent)
-	case set.Soak.Stage == s.name && d.Now.Before(set.Soak.Since.Add(s.soak)):
+	case d.isSoaking(s):
 		return fmt.Sprintf("stage %s soaks until %s: %s", s.name, set.Soak.Since.Add(s.soak).UTC().Format(time.RFC3339), describe(n))
 	}
 	return fmt.Sprintf("stage %s: %s", s.name, describe(s.counts))
