@@ -114,7 +114,7 @@ func (h *hub) serveAPI(ctx context.Context, listener net.Listener, address strin
 		Store: h.data.store, Online: h.isOnline, SessionsFile: h.data.file(sessionsFile), Stopping: ctx.Done(), Logger: h.Logger,
 	})
 	mux.Handle("/", dashboard.Before(api.NewHandler(api.Config{
-		Store: h.data.store, Enrol: h.enrol, LastSeen: h.lastSeen, Backup: h.data.backup,
+		Store: h.data.store, Enrolment: h.enrol, LastSeen: h.lastSeen, Backup: h.data.backup,
 		Verify: h.data.verify, RecordTraffic: h.recordTraffic, Online: h.isOnline,
 		Login: dashboard.Login, Stopping: ctx.Done(), Logger: h.Logger, Metrics: registry,
 	})))

@@ -30,8 +30,8 @@ import (
 // Config is what the API needs.
 type Config struct {
 	Store *store.Store
-	// Enrol returns what the agent of a cluster needs to reach the broker.
-	Enrol func(*v1alpha1.Cluster, v1alpha1.CredentialsRequest) (v1alpha1.Credentials, error)
+	// Enrolment gives agents their credentials.
+	Enrolment Enrolment
 	// LastSeen returns when a cluster's agent was last heard, which the store knows only as of the last change.
 	LastSeen func(cluster string) time.Time
 	// Backup writes an archive of the hub.
@@ -77,26 +77,25 @@ func NewHandler(config Config) http.Handler {
 		s.routeResource(mux, r)
 	}
 	s.routeSets(mux)
+	s.routeEnrolment(mux)
+	s.routeAudit(mux)
 	s.routeDiscovery(mux, resources)
 	s.routeOpenAPI(mux, resources)
 	own := "/apis/" + v1alpha1.GroupVersion.String()
 	work := "/apis/" + v1alpha1.BundleKind.GroupVersion().String() + "/namespaces/{namespace}/manifestworks/{name}"
 	for pattern, serve := range map[string]func(call) error{
-		"POST " + own + "/clusters/{name}/credentials": s.issueCredentials,
-		"POST " + work + "/overrule":                   s.overrule,
-		"POST " + work + "/rollback":                   s.rollback,
-		"GET " + work + "/version":                     s.version,
-		"GET /api/v1/events":                           s.events,
-		"GET /api/v1/namespaces/{namespace}/events":    s.events,
-		"GET " + own + "/backup":                       s.backup,
-		"GET " + own + "/moment":                       s.moment,
-		"GET " + own + "/history":                      s.history,
-		"GET " + own + "/explain":                      s.explain,
-		"GET " + own + "/traffic":                      s.traffic,
-		"GET " + own + "/log":                          s.exportLog,
-		"GET " + own + "/log/verify":                   s.verifyLog,
-		"POST " + own + "/log/rebuild":                 s.rebuildLog,
-		"POST " + own + "/logins":                      s.issueLogin,
+		"POST " + work + "/overrule":                s.overrule,
+		"POST " + work + "/rollback":                s.rollback,
+		"GET " + work + "/version":                  s.version,
+		"GET /api/v1/events":                        s.events,
+		"GET /api/v1/namespaces/{namespace}/events": s.events,
+		"GET " + own + "/backup":                    s.backup,
+		"GET " + own + "/moment":                    s.moment,
+		"GET " + own + "/history":                   s.history,
+		"GET " + own + "/explain":                   s.explain,
+		"GET " + own + "/traffic":                   s.traffic,
+		"GET " + own + "/log":                       s.exportLog,
+		"POST " + own + "/logins":                   s.issueLogin,
 	} {
 		mux.Handle(pattern, s.handle(serve))
 	}
@@ -177,23 +176,4 @@ func (c call) start(code int, contentType string) {
 	c.ResponseWriter.Header().Set("Content-Type", contentType)
 	c.ResponseWriter.Header().Set("X-Content-Type-Options", "nosniff")
 	c.WriteHeader(code)
-}
-
-func (s *server) issueCredentials(c call) error {
-	var request v1alpha1.CredentialsRequest
-	if err := c.decode(&request); err != nil {
-		return err
-	}
-	cluster, err := s.Store.GetCluster(c.Context(), c.PathValue("name"))
-	if err != nil {
-		return err
-	}
-	credentials, err := s.Enrol(cluster, request)
-	if errors.Is(err, pki.ErrBadRequest) {
-		return apierrors.NewBadRequest("certificateRequest: " + err.Error())
-	} else if err != nil {
-		return err
-	}
-	s.Logger.Info("credentials issued", "cluster", cluster.Name, "actor", c.actor)
-	return c.reply(http.StatusCreated, credentials)
 }

@@ -7,6 +7,12 @@ import (
 	"github.com/spokewire/spokewire/internal/hub/store"
 )
 
+func (s *server) routeAudit(mux *http.ServeMux) {
+	log := root(v1alpha1.GroupVersion) + "/log"
+	mux.Handle("GET "+log+"/verify", s.handle(s.verifyLog))
+	mux.Handle("POST "+log+"/rebuild", s.handle(s.rebuildLog))
+}
+
 func (s *server) verifyLog(c call) error {
 	return audit(s, c, func() (v1alpha1.Audit, error) { return s.Verify(c.Context()) })
 }

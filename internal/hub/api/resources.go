@@ -110,7 +110,7 @@ func (s *server) clusters() resource {
 			return cluster
 		},
 		commands: &commands{
-			create: writing(s.Store.CreateCluster),
+			create: s.createCluster,
 			update: writing(s.Store.UpdateCluster),
 			delete: func(c call, r store.Request, p store.Preconditions) (object, error) {
 				return s.Store.DeleteCluster(c.Context(), r, c.PathValue("name"), v1alpha1.Removal(c.URL.Query().Get(v1alpha1.RemovalParameter)), p)
