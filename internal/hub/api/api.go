@@ -1,7 +1,8 @@
 // Package api serves the hub's store as a Kubernetes-shaped API, so that client-go
 // and the tools built on it are its clients.
 //
-// Every route needs an admin certificate, and every failure is a Status object.
+// A caller has an admin certificate or a user's token. A route is for admins unless it names
+// another audience, and every failure is a Status object.
 package api
 
 import (
@@ -24,7 +25,7 @@ import (
 	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
 	"github.com/spokewire/spokewire/internal/eventlog"
 	"github.com/spokewire/spokewire/internal/hub/store"
-	"github.com/spokewire/spokewire/internal/pki"
+	"github.com/spokewire/spokewire/internal/redact"
 )
 
 // Config is what the API needs.
@@ -42,8 +43,8 @@ type Config struct {
 	RecordTraffic func(ctx context.Context, w io.Writer, cluster string, showSecrets bool) error
 	// Online reports whether the hub is connected to its broker.
 	Online func() bool
-	// Login returns a link that opens the dashboard for an actor.
-	Login func(actor string) v1alpha1.Login
+	// Login returns a link that opens the dashboard for a caller.
+	Login func(v1alpha1.User) v1alpha1.Login
 	// Stopping is closed when the hub shuts down, and ends every watch.
 	Stopping <-chan struct{}
 	Logger   *slog.Logger
@@ -66,10 +67,19 @@ type call struct {
 	http.ResponseWriter
 	*http.Request
 	actor string
+	// caller has no rights in a call that [server.handleFor] has not made.
+	caller  v1alpha1.User
+	conceal concealer
 }
 
 // NewHandler returns the API. Its server must verify client certificates.
 func NewHandler(config Config) http.Handler {
+	return promhttp.InstrumentHandlerCounter(promauto.With(config.Metrics).NewCounterVec(prometheus.CounterOpts{
+		Name: "spokewire_hub_api_requests_total", Help: "API requests, by method and status code.",
+	}, []string{"method", "code"}), newMux(config))
+}
+
+func newMux(config Config) *http.ServeMux {
 	s := &server{config, make(chan struct{}, 1), keymutex.NewHashed(editLocks)}
 	mux := http.NewServeMux()
 	resources := []resource{s.bundles(), s.clusters(), s.sets(), s.namespaces()}
@@ -79,41 +89,43 @@ func NewHandler(config Config) http.Handler {
 	s.routeSets(mux)
 	s.routeEnrolment(mux)
 	s.routeAudit(mux)
+	s.routeUsers(mux)
 	s.routeDiscovery(mux, resources)
 	s.routeOpenAPI(mux, resources)
 	own := "/apis/" + v1alpha1.GroupVersion.String()
 	work := "/apis/" + v1alpha1.BundleKind.GroupVersion().String() + "/namespaces/{namespace}/manifestworks/{name}"
-	for pattern, serve := range map[string]func(call) error{
-		"POST " + work + "/overrule":                s.overrule,
-		"POST " + work + "/rollback":                s.rollback,
-		"GET " + work + "/version":                  s.version,
-		"GET /api/v1/events":                        s.events,
-		"GET /api/v1/namespaces/{namespace}/events": s.events,
-		"GET " + own + "/backup":                    s.backup,
-		"GET " + own + "/moment":                    s.moment,
-		"GET " + own + "/history":                   s.history,
-		"GET " + own + "/explain":                   s.explain,
-		"GET " + own + "/traffic":                   s.traffic,
-		"GET " + own + "/log":                       s.exportLog,
-		"POST " + own + "/logins":                   s.issueLogin,
+	for pattern, handler := range map[string]http.Handler{
+		"POST " + work + "/overrule":                s.handleFor(editors, s.overrule),
+		"POST " + work + "/rollback":                s.handleFor(editors, s.rollback),
+		"GET " + work + "/version":                  s.handleFor(readersOf("namespace"), s.version),
+		"GET /api/v1/events":                        s.handleFor(anyRole, s.events),
+		"GET /api/v1/namespaces/{namespace}/events": s.handleFor(readersOf("namespace"), s.events),
+		"GET " + own + "/backup":                    s.handle(s.backup),
+		"GET " + own + "/moment":                    s.handleFor(anyRole, s.moment),
+		"GET " + own + "/history":                   s.handleFor(readersOfParameter, s.history),
+		"GET " + own + "/explain":                   s.handleFor(anyRole, s.explain),
+		"GET " + own + "/traffic":                   s.handle(s.traffic),
+		"GET " + own + "/log":                       s.handleFor(readersOfParameter, s.exportLog),
+		"POST " + own + "/logins":                   s.handleFor(anyRole, s.issueLogin),
 	} {
-		mux.Handle(pattern, s.handle(serve))
+		mux.Handle(pattern, handler)
 	}
-	mux.Handle("/", s.handle(func(c call) error {
+	mux.Handle("/", s.handleFor(anyRole, func(c call) error {
 		return failure(http.StatusNotFound, metav1.StatusReasonNotFound, "the hub does not serve "+strconv.Quote(c.URL.Path))
 	}))
-
-	return promhttp.InstrumentHandlerCounter(promauto.With(config.Metrics).NewCounterVec(prometheus.CounterOpts{
-		Name: "spokewire_hub_api_requests_total", Help: "API requests, by method and status code.",
-	}, []string{"method", "code"}), mux)
+	return mux
 }
 
-func (s *server) handle(serve func(call) error) http.Handler {
+// handle makes a route for admins only.
+func (s *server) handle(serve func(call) error) http.Handler { return s.handleFor(admins, serve) }
+
+// handleFor makes a route for an audience. If that has viewers, what it answers must pass through call.conceal.
+func (s *server) handleFor(allowed audience, serve func(call) error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		actor, err := authenticate(r)
-		c := call{w, r, actor}
+		caller, err := s.authenticate(r)
+		c := call{ResponseWriter: w, Request: r, actor: caller.Name, caller: caller}
 		if err == nil {
-			err = serve(c)
+			err = s.serveIfAllowed(c, allowed, serve)
 		}
 		if err != nil {
 			status := s.statusOf(r.Context(), err)
@@ -122,15 +134,17 @@ func (s *server) handle(serve func(call) error) http.Handler {
 	})
 }
 
-func authenticate(r *http.Request) (actor string, err error) {
-	if r.TLS == nil || len(r.TLS.VerifiedChains) == 0 {
-		return "", apierrors.NewUnauthorized("no client certificate; use the admin.kubeconfig in the hub's data directory")
+func (s *server) serveIfAllowed(c call, allowed audience, serve func(call) error) error {
+	if err := allowed(c); err != nil {
+		return err
 	}
-	subject := pki.SubjectOf(r.TLS.VerifiedChains[0][0])
-	if subject.Role != pki.Admin {
-		return "", failure(http.StatusForbidden, metav1.StatusReasonForbidden, "this certificate is for the broker only; use the admin.kubeconfig in the hub's data directory")
+	if !c.caller.ReadsSecrets() {
+		c.conceal = concealer{redact.Keyed(s.Store.RedactionKey())}
 	}
-	return subject.Name, nil
+	if c.caller.UID == "" { // A certificate is not revoked.
+		return serve(c)
+	}
+	return s.whileAdmitted(c, serve)
 }
 
 // reasonOutcomeUnknown tells a write that may be stored from the other 503s, which stored nothing.

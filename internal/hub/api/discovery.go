@@ -14,7 +14,7 @@ import (
 // routeDiscovery serves the documents by which clients find the resources.
 func (s *server) routeDiscovery(mux *http.ServeMux, resources []resource) {
 	serve := func(path string, document any) {
-		handler := s.handle(func(c call) error { return c.reply(http.StatusOK, document) })
+		handler := s.handleFor(anyRole, func(c call) error { return c.reply(http.StatusOK, document) })
 		mux.Handle("GET "+path, handler)
 		mux.Handle("GET "+path+"/{$}", handler)
 	}

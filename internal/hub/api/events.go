@@ -37,15 +37,23 @@ func (s *server) events(c call) error {
 	about.Name, _ = selector.RequiresExactMatch("involvedObject.name")
 
 	var h v1alpha1.History
+	read := func(q history.Query) (v1alpha1.History, error) {
+		if err := c.mayRead(q.Cluster); err != nil {
+			return v1alpha1.History{}, err
+		}
+		return history.Read(c.Context(), s.Store, q)
+	}
 	switch {
 	case about.Name == "" || c.flag("watch"):
 		return apierrors.NewBadRequest(`the hub lists the events of one object, as "kubectl describe" asks; "hub history" has more, and can follow them`)
 	case about.Kind == v1alpha1.BundleKind.Kind && about.Namespace != "":
-		h, err = history.Read(c.Context(), s.Store, history.Query{Scope: store.Scope{Cluster: about.Namespace, Bundle: about.Name}, Limit: eventsShown})
+		h, err = read(history.Query{Scope: store.Scope{Cluster: about.Namespace, Bundle: about.Name}, Limit: eventsShown})
 	case about.Kind == v1alpha1.SetKind.Kind:
-		h, err = history.OfSet(c.Context(), s.Store, about.Name, eventsShown)
+		if err = fleetReaders(c); err == nil {
+			h, err = history.OfSet(c.Context(), s.Store, about.Name, eventsShown)
+		}
 	default:
-		h, err = history.Read(c.Context(), s.Store, history.Query{Scope: store.Scope{Cluster: about.Name}, Types: clusterEntries, Limit: eventsShown})
+		h, err = read(history.Query{Scope: store.Scope{Cluster: about.Name}, Types: clusterEntries, Limit: eventsShown})
 	}
 	if err != nil && !apierrors.IsNotFound(err) {
 		return err

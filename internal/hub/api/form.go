@@ -22,10 +22,17 @@ type form struct {
 	table bool
 	// content says how much of each object is sent, alone or in a table's row.
 	content metav1.IncludeObjectPolicy
+	conceal concealer
 }
 
-// form takes the first of the client's choices that the hub has. Every answer is JSON, which all clients read.
 func (c call) form() (form, error) {
+	f, err := c.acceptedForm()
+	f.conceal = c.conceal
+	return f, err
+}
+
+// acceptedForm takes the first of the client's choices that the hub has. Every answer is JSON, which all clients read.
+func (c call) acceptedForm() (form, error) {
 	for _, choice := range goautoneg.ParseAccept(c.Request.Header.Get("Accept")) {
 		isMeta := choice.Params["g"] == metav1.GroupName && choice.Params["v"] == "v1"
 		switch as := choice.Params["as"]; {
@@ -44,7 +51,7 @@ func (c call) form() (form, error) {
 func (c call) tableForm() (form, error) {
 	switch content := cmp.Or(metav1.IncludeObjectPolicy(c.URL.Query().Get("includeObject")), metav1.IncludeMetadata); content {
 	case metav1.IncludeNone, metav1.IncludeMetadata, metav1.IncludeObject:
-		return form{true, content}, nil
+		return form{table: true, content: content}, nil
 	default:
 		return form{}, apierrors.NewBadRequest(fmt.Sprintf("includeObject is %.40q; use None, Metadata or Object", content))
 	}
@@ -52,12 +59,14 @@ func (c call) tableForm() (form, error) {
 
 func (f form) isBrief() bool { return f.table && f.content != metav1.IncludeObject }
 
+func (f form) show(r resource, o metav1.Object) object { return f.conceal.object(r.show(o)) }
+
 // one returns what stands for an object of the store.
 func (f form) one(r resource, o metav1.Object) any {
 	if f.table {
 		return f.list(r, []metav1.Object{o}, metav1.ListMeta{ResourceVersion: o.GetResourceVersion()})
 	}
-	return f.trim(r.show(o))
+	return f.trim(f.show(r, o))
 }
 
 func (f form) list(r resource, objects []metav1.Object, m metav1.ListMeta) any {
@@ -70,7 +79,7 @@ func (f form) list(r resource, objects []metav1.Object, m metav1.ListMeta) any {
 	}
 	list.Kind += "List"
 	for i, o := range objects {
-		list.Items[i] = f.trim(r.show(o))
+		list.Items[i] = f.trim(f.show(r, o))
 	}
 	return list
 }
@@ -118,7 +127,7 @@ func (f form) tabulate(r resource, objects []metav1.Object, m metav1.ListMeta) t
 	}
 	now := time.Now()
 	for i, stored := range objects {
-		o := r.show(stored)
+		o := f.show(r, stored)
 		cells := r.table.cells(o, now)
 		for j, cell := range cells {
 			if text, isText := cell.(string); isText {

@@ -19,6 +19,9 @@ import (
 func (c call) historyQuery() (q history.Query, err error) {
 	values := c.URL.Query()
 	q = history.Query{Scope: store.Scope{Cluster: values.Get("cluster"), Bundle: values.Get("bundle")}, ShowSecrets: c.flag("showSecrets")}
+	if q.ShowSecrets && !c.caller.ReadsSecrets() {
+		return q, c.refuse("see the data of Secrets", "an admin, or an editor of the cluster; leave out --show-secrets")
+	}
 	if q.Cluster != "" && len(validation.IsDNS1123Label(q.Cluster)) > 0 {
 		return q, apierrors.NewBadRequest(fmt.Sprintf("%.64q is not the name of a cluster", q.Cluster))
 	}
@@ -69,11 +72,32 @@ func (s *server) explain(c call) error {
 	if err != nil {
 		return err
 	}
-	diagnosis, err := history.Explain(c.Context(), s.Store, q, s.Online())
+	var diagnosis v1alpha1.Diagnosis
+	if q.Cluster == "" && !c.caller.ReadsFleet() {
+		diagnosis, err = s.explainEach(c.Context(), q, c.caller.Clusters)
+	} else if err = c.mayRead(q.Cluster); err == nil {
+		diagnosis, err = history.Explain(c.Context(), s.Store, q, s.Online())
+	}
 	if err != nil {
 		return err
 	}
 	return c.reply(http.StatusOK, diagnosis)
+}
+
+// explainEach answers as if the fleet had only these clusters.
+func (s *server) explainEach(ctx context.Context, q history.Query, clusters []string) (v1alpha1.Diagnosis, error) {
+	all := v1alpha1.Diagnosis{Items: []v1alpha1.Explanation{}}
+	for _, q.Cluster = range clusters {
+		d, err := history.Explain(ctx, s.Store, q, s.Online())
+		if err != nil && !apierrors.IsNotFound(err) {
+			return all, err
+		}
+		all.Bundles, all.Items = all.Bundles+d.Bundles, append(all.Items, d.Items...)
+	}
+	if all.Bundles > 1 {
+		all.Items = slices.DeleteFunc(all.Items, func(e v1alpha1.Explanation) bool { return e.Healthy })
+	}
+	return all, nil
 }
 
 func (s *server) exportLog(c call) error {
@@ -84,9 +108,16 @@ func (s *server) exportLog(c call) error {
 		return apierrors.NewBadRequest("a bundle needs its cluster")
 	}
 	s.Logger.Info("log export started", "actor", c.actor, "cluster", q.Cluster, "secrets", q.ShowSecrets)
-	return s.stream(c, "log export", jsonLines, func(w io.Writer) error { return history.Export(c.Context(), s.Store, q, w) })
+	return s.stream(c, "log export", jsonLines, func(w io.Writer) error {
+		if !c.caller.ReadsSecrets() { // An editor exports one cluster, and so no user.
+			w = &concealedExport{w: w, concealer: c.conceal}
+		}
+		return history.Export(c.Context(), s.Store, q, w)
+	})
 }
 
+// traffic is for admins even when it is redacted: resync requests and heartbeats have hashes of statuses
+// without a key, which would confirm a guess at a Secret's feedback, and broadcasts come from every cluster.
 func (s *server) traffic(c call) error {
 	q, err := c.historyQuery()
 	if err == nil && q.Cluster != "" {

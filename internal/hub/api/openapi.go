@@ -22,7 +22,7 @@ func (s *server) routeOpenAPI(mux *http.ServeMux, resources []resource) {
 		}
 		path := root(members[0].gvk.GroupVersion())
 		index.Paths[strings.TrimPrefix(path, "/")] = openapi.Location{ServerRelativeURL: "/openapi/v3" + path}
-		mux.Handle("GET /openapi/v3"+path, s.handle(func(c call) error {
+		mux.Handle("GET /openapi/v3"+path, s.handleFor(anyRole, func(c call) error {
 			document, err := openapi.V3(described)
 			if err != nil {
 				return err
@@ -30,8 +30,8 @@ func (s *server) routeOpenAPI(mux *http.ServeMux, resources []resource) {
 			return c.reply(http.StatusOK, document)
 		}))
 	}
-	mux.Handle("GET /openapi/v3", s.handle(func(c call) error { return c.reply(http.StatusOK, index) }))
-	mux.Handle("GET /openapi/v2", s.handle(func(c call) error {
+	mux.Handle("GET /openapi/v3", s.handleFor(anyRole, func(c call) error { return c.reply(http.StatusOK, index) }))
+	mux.Handle("GET /openapi/v2", s.handleFor(anyRole, func(c call) error {
 		contentType, document, err := openapi.V2(strings.Contains(c.Request.Header.Get("Accept"), "protobuf"))
 		if err == nil {
 			c.start(http.StatusOK, contentType)

@@ -104,7 +104,7 @@ func (s *server) version(c call) error {
 	if err != nil {
 		return err
 	}
-	return c.reply(http.StatusOK, work)
+	return c.reply(http.StatusOK, c.conceal.object(work))
 }
 
 func (s *server) rollback(c call) error {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -32,7 +33,7 @@ func (s *server) get(c call, r resource) error {
 }
 
 func (s *server) list(c call, r resource) error {
-	options, query, err := c.listOptions(r.kind)
+	options, query, err := c.listOptions(r)
 	if err != nil {
 		return err
 	}
@@ -58,7 +59,7 @@ func (s *server) list(c call, r resource) error {
 	if len(page.Objects) == 0 && f.table && s.lacksCluster(c) {
 		c.warn(noCluster(query.Namespace) + "; -A shows the bundles of all")
 	}
-	return c.reply(http.StatusOK, f.list(r, page.Objects, metav1.ListMeta{ResourceVersion: formatSeq(page.Next.Seq), Continue: continueToken(page.Next)}))
+	return c.reply(http.StatusOK, f.list(r, page.Objects, metav1.ListMeta{ResourceVersion: formatSeq(page.Next.Seq), Continue: continueToken(page)}))
 }
 
 // lacksCluster reports whether the URL has a namespace that is no cluster. Most often, kubectl's -n was left out.
@@ -70,11 +71,13 @@ func (s *server) lacksCluster(c call) bool {
 	return apierrors.IsNotFound(err)
 }
 
-func continueToken(next store.Cursor) string {
-	if next.After == "" {
+// continueToken goes on from the page's last object. The store's own cursor may name one that it passed over, in a cluster that is not the caller's.
+func continueToken(page store.Page) string {
+	if page.Next.After == "" {
 		return ""
 	}
-	data, _ := json.Marshal(next) // It has only a number and a string.
+	last := page.Objects[len(page.Objects)-1]
+	data, _ := json.Marshal(store.Cursor{Seq: page.Next.Seq, After: strings.TrimPrefix(last.GetNamespace()+"/"+last.GetName(), "/")}) // It has only a number and a string.
 	return base64.RawURLEncoding.EncodeToString(data)
 }
 

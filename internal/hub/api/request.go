@@ -58,11 +58,11 @@ func (c call) fieldManager() (string, error) {
 	return program, nil
 }
 
-func (c call) listOptions(kind store.Kind) (metav1.ListOptions, store.Query, error) {
+func (c call) listOptions(r resource) (metav1.ListOptions, store.Query, error) {
 	var options metav1.ListOptions
 	values := c.URL.Query()
 	err := metav1.Convert_url_Values_To_v1_ListOptions(&values, &options, nil)
-	query := store.Query{Kind: kind, Namespace: c.PathValue("namespace")}
+	query := store.Query{Kind: r.kind, Namespace: c.PathValue("namespace")}
 	if err == nil {
 		query.Labels, err = labels.Parse(options.LabelSelector)
 	}
@@ -77,5 +77,6 @@ func (c call) listOptions(kind store.Kind) (metav1.ListOptions, store.Query, err
 	if err != nil {
 		return options, query, apierrors.NewBadRequest(err.Error())
 	}
+	query.Fields = withinReach{query.Fields, c.caller.Rights, r.access.clusterField}
 	return options, query, nil
 }

@@ -32,6 +32,7 @@ type resource struct {
 	namespaced bool
 	kind       store.Kind
 	table      table
+	access     audiences
 	// workPath leads to the spec of a ManifestWork within an object. It is nil for a kind without one.
 	workPath []string
 
@@ -77,7 +78,7 @@ func (r resource) groupResource() schema.GroupResource {
 func (s *server) bundles() resource {
 	return resource{
 		gvk:    v1alpha1.BundleKind,
-		plural: "manifestworks", shortNames: []string{"mw", "bundle", "bundles"}, namespaced: true, kind: store.Bundles, table: bundleTable,
+		plural: "manifestworks", shortNames: []string{"mw", "bundle", "bundles"}, namespaced: true, kind: store.Bundles, table: bundleTable, access: ofBundles,
 		workPath: []string{"spec"},
 		empty:    func() object { return &workv1.ManifestWork{} },
 		get: func(ctx context.Context, cluster, name string) (object, error) {
@@ -99,7 +100,7 @@ func (s *server) bundles() resource {
 
 func (s *server) clusters() resource {
 	return resource{
-		gvk: v1alpha1.GroupVersion.WithKind("Cluster"), plural: "clusters", kind: store.Clusters, table: clusterTable,
+		gvk: v1alpha1.GroupVersion.WithKind("Cluster"), plural: "clusters", kind: store.Clusters, table: clusterTable, access: ofClusters,
 		empty: func() object { return &v1alpha1.Cluster{} },
 		get:   func(ctx context.Context, _, name string) (object, error) { return s.Store.GetCluster(ctx, name) },
 		show: func(o metav1.Object) object {
@@ -123,7 +124,7 @@ func (s *server) clusters() resource {
 // namespaces shows each cluster as one. kubectl needs them to read a List, to complete -n and to word a "not found".
 func (s *server) namespaces() resource {
 	return resource{
-		gvk: namespaceKind, plural: "namespaces", shortNames: []string{"ns"}, kind: store.Clusters, table: namespaceTable,
+		gvk: namespaceKind, plural: "namespaces", shortNames: []string{"ns"}, kind: store.Clusters, table: namespaceTable, access: ofClusters,
 		empty: func() object { return &corev1.Namespace{} },
 		get: func(ctx context.Context, _, name string) (object, error) {
 			cluster, err := s.Store.GetCluster(ctx, name)

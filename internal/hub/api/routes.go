@@ -26,23 +26,23 @@ func (r resource) paths() (everywhere, collection, item string) {
 }
 
 func (s *server) routeResource(mux *http.ServeMux, r resource) {
-	route := func(pattern string, verb func(call, resource) error) {
-		mux.Handle(pattern, s.handle(func(c call) error { return verb(c, r) }))
+	route := func(pattern string, allowed audience, verb func(call, resource) error) {
+		mux.Handle(pattern, s.handleFor(allowed, func(c call) error { return verb(c, r) }))
 	}
 	everywhere, collection, item := r.paths()
 	if r.namespaced {
-		route("GET "+everywhere, s.list)
-		route(everywhere, refuseMethod)
+		route("GET "+everywhere, anyRole, s.list)
+		route(everywhere, anyRole, refuseMethod)
 	}
-	route("GET "+collection, s.list)
-	route(collection, refuseMethod)
-	route("GET "+item, s.get)
-	route(item, refuseMethod)
+	route("GET "+collection, r.access.list, s.list)
+	route(collection, anyRole, refuseMethod)
+	route("GET "+item, r.access.get, s.get)
+	route(item, anyRole, refuseMethod)
 	if r.commands != nil {
-		route("POST "+collection, s.create)
-		route("PUT "+item, s.update)
-		route("PATCH "+item, s.patch)
-		route("DELETE "+item, s.delete)
+		route("POST "+collection, r.access.write, s.create)
+		route("PUT "+item, r.access.write, s.update)
+		route("PATCH "+item, r.access.write, s.patch)
+		route("DELETE "+item, r.access.write, s.delete)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
@@ -19,7 +20,7 @@ import (
 
 func (s *server) sets() resource {
 	return resource{
-		gvk: v1alpha1.SetKind, plural: "bundlesets", shortNames: []string{"bs"}, kind: store.Sets, table: setTable, workPath: []string{"spec", "template", "spec"},
+		gvk: v1alpha1.SetKind, plural: "bundlesets", shortNames: []string{"bs"}, kind: store.Sets, table: setTable, access: ofSets, workPath: []string{"spec", "template", "spec"},
 		empty: func() object { return &v1alpha1.BundleSet{} },
 		get:   func(ctx context.Context, _, name string) (object, error) { return s.Store.GetSet(ctx, name) },
 		show:  func(o metav1.Object) object { return o.(object) },
@@ -38,16 +39,16 @@ func (s *server) sets() resource {
 
 func (s *server) routeSets(mux *http.ServeMux) {
 	_, _, set := s.sets().paths()
-	for pattern, serve := range map[string]func(call) error{
-		"POST " + set + "/pause":   func(c call) error { return s.steer(c, &struct{}{}, s.Store.Pause) },
-		"POST " + set + "/resume":  func(c call) error { return s.steer(c, &struct{}{}, s.Store.Resume) },
-		"POST " + set + "/undo":    s.undo,
-		"GET " + set + "/clusters": s.members,
-		"GET " + set + "/history":  s.setHistory,
-		"GET " + set + "/preview":  s.preview,
-		"POST " + set + "/preview": s.preview,
+	for pattern, handler := range map[string]http.Handler{
+		"POST " + set + "/pause":   s.handle(func(c call) error { return s.steer(c, &struct{}{}, s.Store.Pause) }),
+		"POST " + set + "/resume":  s.handle(func(c call) error { return s.steer(c, &struct{}{}, s.Store.Resume) }),
+		"POST " + set + "/undo":    s.handle(s.undo),
+		"GET " + set + "/clusters": s.handleFor(fleetReaders, s.members),
+		"GET " + set + "/history":  s.handleFor(fleetReaders, s.setHistory),
+		"GET " + set + "/preview":  s.handleFor(fleetReaders, s.preview),
+		"POST " + set + "/preview": s.handle(s.preview), // A template of one's own could put any value anywhere.
 	} {
-		mux.Handle(pattern, s.handle(serve))
+		mux.Handle(pattern, handler)
 	}
 }
 
@@ -112,13 +113,29 @@ func (s *server) preview(c call) (err error) {
 	if err != nil {
 		return err
 	}
+	if err := s.mayPreview(c, set.(*v1alpha1.BundleSet), cluster); err != nil {
+		return err
+	}
 	work, selected, err := s.Store.Preview(c.Context(), set.(*v1alpha1.BundleSet), cluster)
 	if err != nil {
 		return err
 	} else if !selected {
 		c.warn(fmt.Sprintf("the set does not select cluster %s", cluster))
 	}
-	return c.reply(http.StatusOK, work)
+	return c.reply(http.StatusOK, c.conceal.object(work))
+}
+
+// mayPreview keeps a viewer from filling a cluster's values into a template that was never meant for
+// it, which may show in a ConfigMap what that cluster has for a Secret.
+func (s *server) mayPreview(c call, set *v1alpha1.BundleSet, name string) error {
+	if c.caller.ReadsSecrets() {
+		return nil
+	}
+	cluster, err := s.Store.GetCluster(c.Context(), name)
+	if err == nil && !store.SelectorOf(set.Spec.ClusterSelector).Matches(labels.Set(cluster.Labels)) {
+		return c.refuse("preview a set on a cluster that it does not select", "an admin")
+	}
+	return err
 }
 
 // asBundle lets a set's template be compared as a bundle is.

@@ -10,7 +10,7 @@ const jsonLines = "application/jsonl"
 
 // stream answers with what write writes, as it does. An error before the first byte becomes a Status.
 func (s *server) stream(c call, what, contentType string, write func(io.Writer) error) error {
-	body := &streamBody{call: c, contentType: contentType}
+	body := &streamBody{server: s, call: c, contentType: contentType}
 	err := write(body)
 	if err != nil && body.started {
 		s.Logger.Warn(what+" cut short", "actor", c.actor, "error", err)
@@ -21,12 +21,16 @@ func (s *server) stream(c call, what, contentType string, write func(io.Writer) 
 
 // streamBody holds the header back until there is something to send.
 type streamBody struct {
+	server      *server
 	call        call
 	contentType string
 	started     bool
 }
 
 func (b *streamBody) Write(data []byte) (int, error) {
+	if err := b.server.stillAdmitted(b.call.Context(), b.call.caller); err != nil {
+		return 0, err
+	}
 	w := b.call.ResponseWriter
 	if !b.started {
 		b.started = true
@@ -41,7 +45,7 @@ func (b *streamBody) Write(data []byte) (int, error) {
 	return n, err
 }
 
-// endless is stream for what goes on until the client leaves or the hub stops.
+// endless is stream for what goes on until the client leaves, its access ends or the hub stops.
 func (s *server) endless(c call, what string, write func(context.Context, io.Writer) error) error {
 	ctx, cancel := context.WithCancel(c.Context())
 	defer cancel()
@@ -56,6 +60,6 @@ func (s *server) endless(c call, what string, write func(context.Context, io.Wri
 		if err := write(ctx, w); ctx.Err() == nil {
 			return err
 		}
-		return nil
+		return c.endOfAccess()
 	})
 }

@@ -46,7 +46,10 @@ func (s *server) watch(c call, r resource, f form, options metav1.ListOptions, q
 	if listed && options.SendInitialEvents != nil { // An informer is not synced until it sees this.
 		w.bookmark(map[string]string{metav1.InitialEventsAnnotationKey: "true"})
 	}
-	if err := w.follow(ctx, options.AllowWatchBookmarks); err != nil && ctx.Err() == nil {
+	err = w.follow(ctx, options.AllowWatchBookmarks)
+	if ended := c.endOfAccess(); ended != nil {
+		w.write(watch.Error, s.statusOf(ctx, ended))
+	} else if err != nil && ctx.Err() == nil {
 		w.write(watch.Error, s.statusOf(ctx, err))
 	} else if options.AllowWatchBookmarks {
 		w.bookmark(nil)
@@ -76,7 +79,7 @@ func (w *watcher) open(ctx context.Context, options metav1.ListOptions) (changes
 	return changes, listed, err
 }
 
-// follow returns when the client leaves, its time is up or the hub stops.
+// follow returns when the client leaves, its time or its access is up, or the hub stops.
 func (w *watcher) follow(ctx context.Context, bookmarks bool) error {
 	var ticks <-chan time.Time
 	if bookmarks {
@@ -87,6 +90,9 @@ func (w *watcher) follow(ctx context.Context, bookmarks bool) error {
 	for http.NewResponseController(w.call.ResponseWriter).Flush() == nil {
 		changed := w.Store.Changed()
 		changes, next, err := w.Store.Changes(ctx, w.query, w.cursor)
+		if err == nil && len(changes) > 0 {
+			err = w.stillAdmitted(ctx, w.call.caller)
+		}
 		if err != nil {
 			return err
 		}

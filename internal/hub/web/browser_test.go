@@ -24,7 +24,7 @@ func (h *hub) browse() (*browserenv.Browser, string) {
 	server.StartTLS()
 	h.tb.Cleanup(server.Close)
 	b := browserenv.Start(h.tb, server.Certificate())
-	b.Open(server.URL + h.dashboard.Login("alice").Link)
+	b.Open(server.URL + h.dashboard.Login(alice).Link)
 	b.AwaitText("#link", "Live")
 	return b, server.URL
 }

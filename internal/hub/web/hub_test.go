@@ -25,7 +25,11 @@ import (
 
 const shopPath = "/ui/clusters/edge1/bundles/shop"
 
-var shop = store.Scope{Cluster: fixture.Cluster, Bundle: "shop"}
+var (
+	shop = store.Scope{Cluster: fixture.Cluster, Bundle: "shop"}
+	// alice has an admin certificate.
+	alice = v1alpha1.User{Name: "alice"}
+)
 
 // hub is a dashboard on a store to which the test plays the agents.
 type hub struct {
@@ -48,7 +52,7 @@ func newHub(tb testing.TB) *hub {
 		Stopping: h.stop, Logger: slog.New(slog.NewTextHandler(&h.logged, nil)),
 	}
 	h.restart()
-	h.cookie = h.redeem(h.dashboard.Login("alice").Link)
+	h.cookie = h.redeem(h.dashboard.Login(alice).Link)
 	return h
 }
 

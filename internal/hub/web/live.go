@@ -20,17 +20,25 @@ func stamp(revision int64, brokerDown bool) string { return fmt.Sprintf("%d-%t",
 
 // live sends a page's stamp as server-sent events, until the viewer leaves, the session ends or the hub stops.
 func (d *Dashboard) live(w http.ResponseWriter, r *http.Request) {
-	_, valid, ended := d.sessions.find(d.token(r))
-	if !valid {
+	session, _, _ := d.visitor(r) // After an error the script fetches the page, which reports it.
+	if session == nil {
 		http.Error(w, `not logged in; "hub ui" prints a link`, http.StatusForbidden)
 		return
 	}
 	scope := store.Scope{Cluster: r.URL.Query().Get("cluster"), Bundle: r.URL.Query().Get("bundle"), Set: r.URL.Query().Get("set")}
+	if err := session.maySee(scope); err != nil {
+		http.Error(w, err.Error(), http.StatusForbidden)
+		return
+	}
 	w.Header().Set("Content-Type", "text/event-stream")
 	beat := time.NewTicker(liveBeat)
 	defer beat.Stop()
-	for sent := ""; valid; _, valid, ended = d.sessions.find(d.token(r)) {
-		changed := d.config.Store.Changed()
+	for sent := ""; ; {
+		changed := d.config.Store.Changed() // First, since a revocation is such a change.
+		session, ended, _ := d.visitor(r)
+		if session == nil {
+			return
+		}
 		_, revision, err := d.index.look(r.Context(), scope)
 		if err != nil {
 			return // The script fetches the page, which reports it.
@@ -47,6 +55,7 @@ func (d *Dashboard) live(w http.ResponseWriter, r *http.Request) {
 		case <-beat.C:
 			sent = ""
 		case <-ended:
+		case <-time.After(time.Until(session.Expires)):
 		case <-r.Context().Done():
 			return
 		case <-d.config.Stopping:

@@ -7,11 +7,11 @@ import (
 	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
 )
 
-// Login returns a link for an actor whom the caller has authenticated. The token is in the fragment,
+// Login returns a link for someone whom the caller has authenticated. The token is in the fragment,
 // which reaches no proxy's log, and which a chat's preview of the link does not use up.
-func (d *Dashboard) Login(actor string) v1alpha1.Login {
+func (d *Dashboard) Login(who v1alpha1.User) v1alpha1.Login {
 	return v1alpha1.Login{
-		Link:        root + "login#" + d.sessions.newLink(actor),
+		Link:        root + "login#" + d.sessions.newLink(grant{Actor: who.Name, User: who.UID}),
 		LinkSeconds: int64(linkLifetime / time.Second), SessionSeconds: int64(sessionLifetime / time.Second),
 	}
 }

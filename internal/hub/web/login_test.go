@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
 	"github.com/spokewire/spokewire/test/testenv"
 )
 
@@ -19,7 +20,7 @@ func (h *hub) isLoggedIn() bool { return h.send(http.MethodGet, root, "").Code =
 
 func TestALinkLogsInOnceAndNoTokenIsWrittenDown(t *testing.T) {
 	h := newHub(t)
-	link := h.dashboard.Login("bob").Link
+	link := h.dashboard.Login(v1alpha1.User{Name: "bob"}).Link
 	h.cookie = h.redeem(link)
 	require.NotNil(t, h.cookie)
 	assert.Regexp(t, `^__Host-spokewire-\w+=\w+; Path=/; Max-Age=43200; HttpOnly; Secure; SameSite=Lax$`, h.cookie.Raw)
@@ -41,7 +42,7 @@ func TestALinkLogsInOnceAndNoTokenIsWrittenDown(t *testing.T) {
 func TestLinksAndSessionsExpire(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := openSessions(filepath.Join(t.TempDir(), "sessions.json"), testenv.Logger(t))
-		prompt, late := s.newLink("alice"), s.newLink("alice")
+		prompt, late := s.newLink(grant{Actor: "alice"}), s.newLink(grant{Actor: "alice"})
 		<-time.After(linkLifetime - time.Second)
 		session, _ := s.redeem(prompt)
 		<-time.After(time.Second)
@@ -57,20 +58,23 @@ func TestLinksAndSessionsExpire(t *testing.T) {
 	})
 }
 
-func TestOneLinkTooManyEndsTheOldest(t *testing.T) {
+func TestOneLinkTooManyEndsTheOldestOfWhoHasMost(t *testing.T) {
 	links := grants{}
-	oldest := links.add("alice", time.Minute)
+	others := links.add(grant{Actor: "bob"}, time.Minute/2)
+	oldest := links.add(grant{Actor: "alice"}, time.Minute)
 	for range maxGrants {
-		links.add("alice", time.Hour)
+		links.add(grant{Actor: "alice"}, time.Hour)
 	}
 	_, valid := links.find(oldest)
 	assert.False(t, valid)
+	_, valid = links.find(others)
+	assert.True(t, valid)
 	assert.Len(t, links, maxGrants)
 }
 
 func TestASessionAndItsLogoutSurviveARestart(t *testing.T) {
 	h := newHub(t)
-	unused := h.dashboard.Login("alice").Link
+	unused := h.dashboard.Login(alice).Link
 	h.restart()
 	assert.True(t, h.isLoggedIn())
 	assert.Nil(t, h.redeem(unused))
@@ -91,11 +95,11 @@ func TestLoginWorksWhateverBecameOfTheFile(t *testing.T) {
 		require.NoError(t, os.WriteFile(h.config.SessionsFile, []byte(content), 0o600))
 		h.restart()
 		assert.False(t, h.isLoggedIn())
-		h.cookie = h.redeem(h.dashboard.Login("alice").Link)
+		h.cookie = h.redeem(h.dashboard.Login(alice).Link)
 		assert.True(t, h.isLoggedIn())
 	}
 	require.NoError(t, os.RemoveAll(filepath.Dir(h.config.SessionsFile)))
-	h.cookie = h.redeem(h.dashboard.Login("alice").Link)
+	h.cookie = h.redeem(h.dashboard.Login(alice).Link)
 	assert.True(t, h.isLoggedIn())
 	assert.Contains(t, h.logged.String(), "a restart will end them")
 }
@@ -103,7 +107,7 @@ func TestLoginWorksWhateverBecameOfTheFile(t *testing.T) {
 func TestOnlyTheLoginAndStaticFilesNeedNoSession(t *testing.T) {
 	h := newHub(t)
 	h.Put("shop", "", "1")
-	_, link, _ := strings.Cut(h.dashboard.Login("alice").Link, "#")
+	_, link, _ := strings.Cut(h.dashboard.Login(alice).Link, "#")
 	cookie := h.cookie.Name + "=" + link // A link is no session.
 	h.cookie = nil
 	open := map[string]int{"GET /ui/login": http.StatusOK, "GET /ui/static/{file}": http.StatusOK, "POST /ui/logout": http.StatusSeeOther}

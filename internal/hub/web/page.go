@@ -29,7 +29,7 @@ type frame struct {
 	page
 	Scope store.Scope
 	// Session is nil for a visitor who is not logged in.
-	Session *grant
+	Session *visitor
 	// Live is the stream that sends another Stamp when the page has changed.
 	Live, Stamp string
 	BrokerDown  bool
@@ -50,8 +50,11 @@ type problem struct{ Heading, Message string }
 // private makes a handler of a page that needs a session.
 func (d *Dashboard) private(show func(context.Context, visit) (page, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		session, valid, _ := d.sessions.find(d.token(r))
-		if !valid {
+		session, _, err := d.visitor(r)
+		if err != nil {
+			d.render(w, r, frame{page: d.problemPage(r.Context(), err)})
+			return
+		} else if session == nil {
 			d.render(w, r, frame{page: page{template: "loggedout", status: http.StatusForbidden, Title: "Logged out"}})
 			return
 		}
@@ -59,12 +62,17 @@ func (d *Dashboard) private(show func(context.Context, visit) (page, error)) htt
 		if r.URL.Path == pathOf(everySet) {
 			scope = everySet
 		}
-		f := frame{Scope: scope, Session: &session, BrokerDown: !d.config.Online()}
+		f := frame{Scope: scope, Session: session, BrokerDown: !d.config.Online()}
+		if err := session.maySee(scope); err != nil {
+			f.page = d.problemPage(r.Context(), err)
+			d.render(w, r, f)
+			return
+		}
 		f.Live = root + "live?" + url.Values{"cluster": {scope.Cluster}, "bundle": {scope.Bundle}, "set": {scope.Set}}.Encode()
 		// First the stamp, so that a change from here on has the page fetched again.
 		all, revision, err := d.index.look(r.Context(), scope)
 		if f.Stamp = stamp(revision, f.BrokerDown); err == nil {
-			f.page, err = show(r.Context(), visit{scope, address{pathOf(scope), r.URL.Query()}, all})
+			f.page, err = show(r.Context(), visit{scope, address{pathOf(scope), r.URL.Query()}, session.narrow(all)})
 		}
 		if err != nil {
 			f.page = d.problemPage(r.Context(), err)
@@ -91,8 +99,11 @@ func (d *Dashboard) problemPage(ctx context.Context, err error) page {
 	} else if ctx.Err() == nil {
 		d.config.Logger.Error("dashboard request failed", "error", err)
 	}
-	if status == http.StatusNotFound {
+	switch status {
+	case http.StatusNotFound:
 		p.Heading = "Not found"
+	case http.StatusForbidden:
+		p.Heading = "Not allowed"
 	}
 	return page{template: "problem", status: status, Title: p.Heading, Body: p}
 }

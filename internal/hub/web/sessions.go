@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
@@ -16,18 +17,21 @@ import (
 	"time"
 
 	"github.com/google/renameio/v2"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 const (
 	linkLifetime    = 5 * time.Minute
 	sessionLifetime = 12 * time.Hour
-	// maxGrants bounds the links and the sessions. One more ends the oldest.
+	// maxGrants bounds the links and the sessions. One more ends the oldest of the actor who has most.
 	maxGrants = 1000
 )
 
 // grant is what a token stands for.
 type grant struct {
-	Actor   string    `json:"actor"`
+	Actor string `json:"actor"`
+	// User is empty for the holder of an admin certificate. A user's rights are read from the log at each request.
+	User    types.UID `json:"user,omitempty"`
 	Expires time.Time `json:"expires"`
 }
 
@@ -39,14 +43,20 @@ func digest(token string) string {
 	return hex.EncodeToString(sum[:])
 }
 
-func (g grants) add(actor string, lifetime time.Duration) (token string) {
+func (g grants) add(holder grant, lifetime time.Duration) (token string) {
 	now := time.Now()
 	maps.DeleteFunc(g, func(_ string, old grant) bool { return !now.Before(old.Expires) })
 	if len(g) >= maxGrants {
-		delete(g, slices.MinFunc(slices.Collect(maps.Keys(g)), func(a, b string) int { return g[a].Expires.Compare(g[b].Expires) }))
+		held := map[string]int{} // So that a viewer cannot log the others out.
+		for _, old := range g {
+			held[old.Actor]++
+		}
+		delete(g, slices.MinFunc(slices.Collect(maps.Keys(g)), func(a, b string) int {
+			return cmp.Or(held[g[b].Actor]-held[g[a].Actor], g[a].Expires.Compare(g[b].Expires))
+		}))
 	}
 	token = rand.Text()
-	g[digest(token)] = grant{actor, now.Add(lifetime)}
+	g[digest(token)] = grant{holder.Actor, holder.User, now.Add(lifetime)}
 	return token
 }
 
@@ -91,10 +101,10 @@ func openSessions(path string, logger *slog.Logger) *sessions {
 	return s
 }
 
-func (s *sessions) newLink(actor string) (token string) {
+func (s *sessions) newLink(holder grant) (token string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.links.add(actor, linkLifetime)
+	return s.links.add(holder, linkLifetime)
 }
 
 // redeem uses up a link. The session is empty unless that was valid.
@@ -106,7 +116,7 @@ func (s *sessions) redeem(link string) (session, actor string) {
 		return "", ""
 	}
 	defer s.save()
-	return s.open.add(found.Actor, sessionLifetime), found.Actor
+	return s.open.add(found, sessionLifetime), found.Actor
 }
 
 // find also returns a channel that is closed when any session is next ended.

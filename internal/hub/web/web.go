@@ -2,7 +2,8 @@
 //
 // Pages are rendered here, and a URL says all that one shows. The browser's script only fetches
 // a page again when a stream says that it has changed. No answer holds the value of a Secret,
-// and none but the login's and the static files' is given without a session.
+// and none but the login's and the static files' is given without a session. A user who
+// is limited to clusters sees only those, and no sets.
 package web
 
 import (

@@ -1,0 +1,4 @@
+package api
+
+// NewMux lets a test find every route.
+var NewMux = newMux
