@@ -4,17 +4,19 @@
 package cli
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 )
 
 // AddCommands adds the operator's commands, and the flags that they share, to the hub's root command, which has its others by then.
 func AddCommands(root *cobra.Command) {
-	root.PersistentFlags().String(kubeconfigFlag, "", "the hub's admin.kubeconfig `file` (default: $KUBECONFIG)")
+	root.PersistentFlags().String(kubeconfigFlag, "", "the hub's admin.kubeconfig, or a user's kubeconfig `file` (default: $KUBECONFIG)")
 	root.PersistentFlags().Bool(detailedExitFlag, false, "exit with 3 for differences, 4 for a timeout, 5 if the hub is unreachable, and 6 if a prune or a removal is not confirmed")
 	root.AddCommand(applyCommand(), getCommand(), deleteCommand(), resolveCommand(), clusterCommand(), backupCommand(), recordCommand(), replayCommand())
 	root.AddCommand(historyCommand(), diffCommand(), rollbackCommand(), explainCommand())
-	root.AddCommand(rolloutCommand(), uiCommand())
+	root.AddCommand(rolloutCommand(), uiCommand(), userCommand())
 	completeNameFlags(root)
 }
 
@@ -45,6 +47,10 @@ func withClient(run func(cmd *cobra.Command, c *client, args []string) error) fu
 		if err != nil {
 			return err
 		}
+		ctx, abort := context.WithCancelCause(cmd.Context())
+		defer abort(nil)
+		cmd.SetContext(ctx)
+		c.abort = abort
 		return c.explain(run(cmd, c, args))
 	}
 }

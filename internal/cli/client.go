@@ -31,17 +31,22 @@ type client struct {
 	host         string
 	progress     io.Writer
 	detailedExit bool
+	// abort ends the command, for a cause that is met in the background.
+	abort context.CancelCauseFunc
 }
 
-// connect never falls back on ~/.kube/config, which may be a cluster that has ManifestWorks too.
-func connect(cmd *cobra.Command) (*client, error) {
-	files := &clientcmd.ClientConfigLoadingRules{
+// kubeconfigFiles never falls back on ~/.kube/config, which may be a cluster that has ManifestWorks too.
+func kubeconfigFiles(cmd *cobra.Command) *clientcmd.ClientConfigLoadingRules {
+	return &clientcmd.ClientConfigLoadingRules{
 		ExplicitPath: cmd.Flag(kubeconfigFlag).Value.String(),
 		Precedence:   filepath.SplitList(os.Getenv(clientcmd.RecommendedConfigPathEnvVar)),
 	}
-	config, err := process.LoadKubeconfig(files)
+}
+
+func connect(cmd *cobra.Command) (*client, error) {
+	config, err := process.LoadKubeconfig(kubeconfigFiles(cmd))
 	if clientcmd.IsEmptyConfig(err) {
-		return nil, errors.New(`no hub given: set --kubeconfig or $KUBECONFIG to the admin.kubeconfig in the data directory of "hub serve"`)
+		return nil, errors.New(`no hub given: set --kubeconfig or $KUBECONFIG to the admin.kubeconfig in the data directory of "hub serve", or to a file from "hub user add"`)
 	} else if err != nil {
 		return nil, fmt.Errorf("kubeconfig: %w", err)
 	}

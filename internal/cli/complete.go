@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
 
+	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
 	"github.com/spokewire/spokewire/internal/process"
 )
 
@@ -55,9 +55,32 @@ func firstArgument(complete cobra.CompletionFunc) cobra.CompletionFunc {
 	}
 }
 
-// completeNames offers nothing, and says nothing, if the hub does not answer.
+var completeUsers = completeFrom(func(ctx context.Context, _ *cobra.Command, c *client) (names []string, _ error) {
+	users, err := call[v1alpha1.Users](ctx, c.own(http.MethodGet, "users").MaxRetries(0), nil)
+	for i := 0; err == nil && i < len(users.Items); i++ {
+		if u := users.Items[i]; u.Revoked.IsZero() {
+			names = append(names, u.Name)
+		}
+	}
+	return names, err
+})
+
 func completeNames(list func(*cobra.Command, *client) *rest.Request) cobra.CompletionFunc {
-	return func(cmd *cobra.Command, _ []string, typed string) (names []string, _ cobra.ShellCompDirective) {
+	return completeFrom(func(ctx context.Context, cmd *cobra.Command, c *client) (names []string, _ error) {
+		found, err := metadataOf(ctx, list(cmd, c).MaxRetries(0))
+		for _, item := range found {
+			// A shell may expand what it is offered, and a diverged bundle has its name from a cluster.
+			if len(validation.IsDNS1123Subdomain(item.Name)) == 0 {
+				names = append(names, item.Name)
+			}
+		}
+		return names, err
+	})
+}
+
+// completeFrom offers nothing, and says nothing, if the hub does not answer.
+func completeFrom(ask func(context.Context, *cobra.Command, *client) ([]string, error)) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 		cmd.SetErr(io.Discard)
 		_ = process.FlagsFromEnvironment(cmd.Flags()) // A bad variable is for the command itself to report.
 		c, err := connect(cmd)
@@ -66,16 +89,11 @@ func completeNames(list func(*cobra.Command, *client) *rest.Request) cobra.Compl
 		}
 		ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
 		defer cancel()
-		found, err := call[metav1.PartialObjectMetadataList](ctx, list(cmd, c).SetHeader("Accept", namesOnly).MaxRetries(0), nil)
+		names, err := ask(ctx, cmd, c)
 		if err != nil {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
-		for _, item := range found.Items {
-			// A shell may expand what it is offered, and a diverged bundle has its name from a cluster.
-			if strings.HasPrefix(item.Name, typed) && len(validation.IsDNS1123Subdomain(item.Name)) == 0 {
-				names = append(names, item.Name)
-			}
-		}
+		names = slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, typed) })
 		slices.Sort(names)
 		return slices.Compact(names), cobra.ShellCompDirectiveNoFileComp
 	}

@@ -15,7 +15,8 @@ func uiCommand() *cobra.Command {
 		Use:   "ui",
 		Short: "Print a link that logs a browser in to the dashboard",
 		Long: `Print a link to the hub's dashboard. It works once, for a few minutes, and starts a
-session that can read the dashboard and nothing else.`,
+session that can read the dashboard and nothing else. The session shows only the caller's
+clusters, and ends with the caller's access.`,
 		Example: `  hub ui
   xdg-open "$(hub ui)"`,
 		Args: cobra.NoArgs,

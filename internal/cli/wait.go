@@ -159,6 +159,10 @@ func follow[T any](ctx context.Context, c *client, of target[T], version string,
 			return true
 		})
 		err = cmp.Or(err, eventErr)
+		if apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) { // No retry mends that.
+			c.abort(err)
+			return
+		}
 		if apierrors.IsResourceExpired(err) {
 			if now, err := of.read(ctx); err == nil && now.GetName() == "" { // A new watch would not say so.
 				send(nil)
