@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
 	"github.com/spokewire/spokewire/internal/driver"
@@ -115,7 +116,7 @@ func (o *recordOptions) fromBroker(ctx context.Context, out *recordedLines) erro
 	return err
 }
 
-// fromHub goes on through a restart of the hub, once it has begun.
+// fromHub goes on through a restart of the hub, once it has begun, but not past the end of its access.
 func (o *recordOptions) fromHub(ctx context.Context, c *client, out *recordedLines) error {
 	var lostAt time.Time
 	for {
@@ -124,7 +125,7 @@ func (o *recordOptions) fromHub(ctx context.Context, c *client, out *recordedLin
 		switch {
 		case err != nil || ctx.Err() != nil:
 			return err
-		case out.count == 0:
+		case out.count == 0 || apierrors.IsUnauthorized(lost):
 			return lost
 		case out.count > before:
 			lostAt = time.Now()
