@@ -59,7 +59,7 @@ func newAssembler() *assembler {
 // receive returns the message to hand on, if there is one yet.
 func (a *assembler) receive(m transport.Message, now time.Time) (_ transport.Message, ready bool) {
 	a.sweep(now)
-	if m.Err != nil || m.Event.Type() != chunkType {
+	if m.Err != nil || !IsChunk(m.Event) {
 		return m, true
 	}
 	c, err := readChunk(m.Event)
@@ -90,6 +90,7 @@ func restore(m *transport.Message, last chunk, packed []byte) error {
 	}
 	e.SetID(last.id)
 	e.SetTime(m.Event.Time())
+	e.SetExtension(SignatureExtension, m.Event.Extensions()[SignatureExtension])
 	if err := e.Validate(); err != nil {
 		return err
 	}

@@ -109,7 +109,7 @@ func TestDamageIsReported(t *testing.T) {
 		{"a negative offset", extOffset, set(extOffset, "-2048")},
 		{"an offset inside a block", extOffset, set(extOffset, "1")},
 		{"not gzip", "gzip", []transport.Message{whole([]byte("plain text, at some length"))}},
-		{"a bomb", "expands to more", packed(header + strings.Repeat("0", maxEventBytes))},
+		{"a bomb", "expands to more", packed(header + strings.Repeat("0", MaxEventBytes))},
 		{"no header", "no header", packed("{}")},
 		{"a huge header", "no header", packed(strings.Repeat(" ", maxHeaderBytes) + header)},
 		{"no type", "type", packed(`{"source":"hub"}` + "\n")},

@@ -26,6 +26,9 @@ const (
 	maxChunkBytes = 32 * blockBytes
 )
 
+// IsChunk reports whether an event is a part of another.
+func IsChunk(e event.Event) bool { return e.Type() == chunkType }
+
 type digest [sha256.Size]byte
 
 func digestOf(packed []byte) digest { return sha256.Sum256(packed) }
@@ -48,6 +51,7 @@ func (c chunk) event(original event.Event) event.Event {
 	e.SetExtension(extDigest, hex.EncodeToString(c.digest[:]))
 	e.SetExtension(extOffset, strconv.Itoa(c.offset))
 	e.SetExtension(extTotal, strconv.Itoa(c.total))
+	e.SetExtension(SignatureExtension, original.Extensions()[SignatureExtension])
 	e.SetDataContentType(chunkContentType)
 	e.DataEncoded, e.DataBase64 = c.data, true
 	return e

@@ -20,6 +20,9 @@ import (
 	"github.com/spokewire/spokewire/pkg/transport"
 )
 
+// SignatureExtension covers an event's ID and time. Like those, it travels beside the packed event, in each chunk.
+const SignatureExtension = "spokewiresig"
+
 const (
 	extMark   = "spokewire"
 	markValue = "1"
@@ -66,14 +69,14 @@ func (w *wrapper) Run(ctx context.Context, sub transport.Subscription) error {
 	if sub.Will != nil {
 		outer.Will = func() (string, event.Event) {
 			topic, e := sub.Will()
-			return topic, marked(e)
+			return topic, Marked(e)
 		}
 	}
 	return w.Transport.Run(ctx, outer)
 }
 
 func (w *wrapper) Publish(ctx context.Context, topic string, e event.Event) error {
-	e = marked(e)
+	e = Marked(e)
 	if e.Context == nil || !w.understands(topic) {
 		return w.Transport.Publish(ctx, topic, e)
 	}
@@ -86,7 +89,7 @@ func (w *wrapper) Publish(ctx context.Context, topic string, e event.Event) erro
 		if packed, err = pack(e); err != nil {
 			return err
 		}
-		plain = base64Bytes(len(packed))+chunkOverhead > plainBytes(e)*9/10
+		plain = base64Bytes(len(packed))+chunkOverhead > Size(e)*9/10
 	}
 	if plain {
 		if err := w.Transport.Publish(ctx, topic, e); !errors.Is(err, transport.ErrTooLarge) {
@@ -126,8 +129,8 @@ func (w *wrapper) publishChunks(ctx context.Context, topic string, e event.Event
 	return nil
 }
 
-// marked returns a copy that shares the payload.
-func marked(e event.Event) event.Event {
+// Marked returns a copy, with the mark, that shares the payload.
+func Marked(e event.Event) event.Event {
 	if e.Context != nil {
 		e.Context = e.Context.Clone()
 		_ = e.Context.SetExtension(extMark, markValue) // The name and the value are valid.

@@ -101,7 +101,7 @@ func requireOnly(t *testing.T, want event.Event, got []transport.Message) {
 	t.Helper()
 	require.Len(t, got, 1)
 	require.NoError(t, got[0].Err)
-	require.Equal(t, marked(want).Context.String(), got[0].Event.Context.String())
+	require.Equal(t, Marked(want).Context.String(), got[0].Event.Context.String())
 	require.True(t, bytes.Equal(want.Data(), got[0].Event.Data()), "the payload differs")
 }
 
@@ -203,7 +203,7 @@ func TestWhatCannotBeSentSaysWhy(t *testing.T) {
 		return Wrap(&wire{limit: limit}, always).Publish(t.Context(), topic, e)
 	}
 	require.ErrorIs(t, publish(blockBytes, newEvent("1", noise(1, 10<<10))), transport.ErrTooLarge)
-	require.ErrorIs(t, publish(0, newEvent("1", prose(maxEventBytes))), transport.ErrTooLarge)
+	require.ErrorIs(t, publish(0, newEvent("1", prose(MaxEventBytes))), transport.ErrTooLarge)
 	require.ErrorIs(t, publish(0, newEvent("", prose(4000))), transport.ErrInvalid)
 
 	e := newEvent("1", prose(4000))

@@ -26,7 +26,7 @@ func FuzzUnpack(f *testing.F) {
 			if got[0].Err != nil {
 				continue
 			}
-			e := marked(got[0].Event)
+			e := Marked(got[0].Event)
 			require.Equal(t, "1", e.ID())
 			again, err := pack(e)
 			require.NoError(t, err)

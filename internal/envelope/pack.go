@@ -18,17 +18,17 @@ import (
 )
 
 const (
-	// maxEventBytes is the most that an event could have unpacked, in one MQTT packet.
+	// MaxEventBytes is the most that an event could have unpacked, in one MQTT packet.
 	// It holds a bundle of 8 MiB, and its status.
-	maxEventBytes  = 16 << 20
+	MaxEventBytes  = 16 << 20
 	maxHeaderBytes = 256 << 10
 	// gzip grows what it cannot compress, by a few bytes a block.
-	maxPackedBytes = maxEventBytes + 64<<10
+	maxPackedBytes = MaxEventBytes + 64<<10
 	// Up to this size the quick writer packs as well in a third of the time. It does worse on more, above all on base64.
 	maxQuickBytes = 16 << 10
 )
 
-// header holds every attribute but the ID and the time, which differ between attempts.
+// header holds every attribute but the ID, the time and the signature, which differ between attempts.
 type header struct {
 	Source      string            `json:"source"`
 	Type        string            `json:"type"`
@@ -61,6 +61,7 @@ func pack(e event.Event) ([]byte, error) {
 		h.Extensions[name] = text(value)
 		valid = valid && utf8.ValidString(h.Extensions[name])
 	}
+	delete(h.Extensions, SignatureExtension)
 	if !valid { // JSON would change it.
 		return nil, fmt.Errorf("%w: an attribute is not UTF-8", transport.ErrInvalid)
 	}
@@ -72,8 +73,8 @@ func pack(e event.Event) ([]byte, error) {
 	if len(line) > maxHeaderBytes {
 		return nil, fmt.Errorf("%w: its attributes have %d bytes and the limit is %d", transport.ErrTooLarge, len(line), maxHeaderBytes)
 	}
-	if size := len(line) + len(e.Data()); size > maxEventBytes {
-		return nil, fmt.Errorf("%w: it has %d bytes and the limit is %d", transport.ErrTooLarge, size, maxEventBytes)
+	if size := len(line) + len(e.Data()); size > MaxEventBytes {
+		return nil, fmt.Errorf("%w: it has %d bytes and the limit is %d", transport.ErrTooLarge, size, MaxEventBytes)
 	}
 
 	var packed bytes.Buffer
@@ -101,12 +102,12 @@ func unpack(packed []byte) (event.Event, error) {
 	// Gzip ends with the size, which is only a hint here.
 	size := binary.LittleEndian.Uint32(packed[len(packed)-4:])
 	buffer := bytes.NewBuffer(make([]byte, 0, min(size, maxWireBytes)+bytes.MinRead))
-	if _, err := buffer.ReadFrom(io.LimitReader(r, maxEventBytes+1)); err != nil {
+	if _, err := buffer.ReadFrom(io.LimitReader(r, MaxEventBytes+1)); err != nil {
 		return e, err
 	}
 	content := buffer.Bytes()
-	if len(content) > maxEventBytes {
-		return e, fmt.Errorf("it expands to more than %d bytes", maxEventBytes)
+	if len(content) > MaxEventBytes {
+		return e, fmt.Errorf("it expands to more than %d bytes", MaxEventBytes)
 	}
 	line, data, found := bytes.Cut(content, []byte{'\n'})
 	if !found || len(line) >= maxHeaderBytes {

@@ -15,8 +15,8 @@ const (
 	chunkOverhead = 384
 )
 
-// plainBytes estimates an event's size in binary mode.
-func plainBytes(e event.Event) int {
+// Size estimates an event's size in binary mode.
+func Size(e event.Event) int {
 	size := eventOverhead + len(e.Data()) + len(e.ID()) + len(e.Source()) + len(e.Type()) + len(e.Subject()) + len(e.DataSchema())
 	for name, value := range e.Extensions() {
 		size += attributeOverhead + len(name) + len(text(value))
@@ -27,7 +27,7 @@ func plainBytes(e event.Event) int {
 // wireBytes estimates an event's size in structured mode, the larger of the two.
 func wireBytes(e event.Event) int {
 	data := len(e.Data())
-	attributes := 2 * (plainBytes(e) - data) // JSON in an attribute is escaped.
+	attributes := 2 * (Size(e) - data) // JSON in an attribute is escaped.
 	if e.DataBase64 || e.DataMediaType() != event.ApplicationJSON {
 		data = base64Bytes(data)
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/spokewire/spokewire/internal/envelope"
 	"github.com/spokewire/spokewire/internal/redact"
+	"github.com/spokewire/spokewire/internal/trust"
 	"github.com/spokewire/spokewire/pkg/transport"
 )
 
@@ -104,7 +105,7 @@ func (t *tap) received(_ context.Context, m transport.Message) {
 	defer t.mu.Unlock()
 	if t.started {
 		t.closeGap() // A message may come before the last of the subscriptions is in place.
-		t.lines.Put(Line{Event: m.Event, Time: time.Now(), Topic: m.Topic, Err: m.Err}, len(m.Event.Data()))
+		t.lines.Put(Line{Event: trust.Outline(m.Event), Time: time.Now(), Topic: m.Topic, Err: m.Err}, len(m.Event.Data()))
 	}
 }
 

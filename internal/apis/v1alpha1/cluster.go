@@ -23,6 +23,8 @@ type ClusterStatus struct {
 	AgentVersion      string             `json:"agentVersion,omitempty"`
 	KubernetesVersion string             `json:"kubernetesVersion,omitempty"`
 	Bundles           BundleCounts       `json:"bundles"`
+	// CertificateExpires is the end of the newest certificate that an enrolled agent was given.
+	CertificateExpires *metav1.Time `json:"certificateExpires,omitempty"`
 }
 
 // BundleCounts sums up a cluster's bundles.
@@ -39,11 +41,16 @@ type BundleCounts struct {
 const (
 	// ClusterConnected is Unknown until an agent has been heard, and for one that sends no heartbeat.
 	ClusterConnected = "Connected"
+	// ClusterEnrolled is True while the hub has keys of the cluster's agent pinned.
+	ClusterEnrolled = "Enrolled"
 	// ClusterDuplicateAgents is there, and True, while several agents run under the cluster's name.
 	ClusterDuplicateAgents = "DuplicateAgents"
 	// ClusterRemoving is there, and True, while a wipe or a detach waits for the agent.
 	ClusterRemoving = "Removing"
 )
+
+// ReasonNoKeys is why [ClusterEnrolled] is False for a cluster that is served all the same.
+const ReasonNoKeys = "NoKeys"
 
 // ReasonNoHeartbeat is why [ClusterConnected] is Unknown for OCM's agent.
 const ReasonNoHeartbeat = "NoHeartbeat"
