@@ -14,10 +14,14 @@ import (
 	"log/slog"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/eclipse/paho.golang/packets"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/spokewire/spokewire/internal/quota"
 )
 
 const (
@@ -41,8 +45,10 @@ type Config struct {
 	TLS *tls.Config
 	// Authenticate decides on a verified certificate. Its error goes to the client.
 	Authenticate func(context.Context, *x509.Certificate) (Identity, error)
-	Logger       *slog.Logger
-	Metrics      prometheus.Registerer
+	// Rates hold up an identity that publishes faster, on all its connections together.
+	Rates   quota.Rates
+	Logger  *slog.Logger
+	Metrics prometheus.Registerer
 }
 
 // Broker routes messages between its clients.
@@ -51,6 +57,9 @@ type Broker struct {
 	router *router
 	lobby  *lobby
 	local  chan net.Conn
+	quotas *quota.Quotas
+	// disconnects counts the calls of Disconnect.
+	disconnects atomic.Uint64
 
 	connections prometheus.Gauge
 	refusals    *prometheus.CounterVec
@@ -63,6 +72,7 @@ func New(config Config) *Broker {
 		config: config,
 		router: newRouter(),
 		lobby:  newLobby(),
+		quotas: quota.New(config.Rates),
 		local:  make(chan net.Conn),
 		connections: metrics.NewGauge(prometheus.GaugeOpts{
 			Name: "spokewire_broker_connections", Help: "Clients connected to the embedded broker, the hub included.",
@@ -127,8 +137,10 @@ func (b *Broker) DialLocal(ctx context.Context, _, _ string) (net.Conn, error) {
 
 // Disconnect ends every connection of an identity.
 func (b *Broker) Disconnect(name string) {
+	b.disconnects.Add(1)
+	b.quotas.Forget(name)
 	for _, s := range b.router.sessionsOf(name) {
-		s.end(errors.New("its cluster was removed"))
+		s.end(refusal{packets.DisconnectNotAuthorized, "its cluster was removed or revoked"})
 	}
 }
 

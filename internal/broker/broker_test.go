@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/spokewire/spokewire/internal/pki"
+	"github.com/spokewire/spokewire/internal/quota"
 	"github.com/spokewire/spokewire/test/testenv"
 )
 
@@ -169,10 +170,40 @@ func TestSilentAndRemovedClientsAreCutOff(t *testing.T) {
 	silent, removed := b.connect(t, "one", brief), b.connect(t, "two", hello("a"))
 	ask[*packets.Pingresp](silent, &packets.Pingreq{})
 	b.Disconnect("two")
+	assert.EqualValues(t, packets.DisconnectNotAuthorized, next[*packets.Disconnect](removed).ReasonCode)
 	for _, c := range []client{silent, removed} {
 		_, err := c.conn.Read(make([]byte, 1))
 		assert.ErrorIs(t, err, io.EOF)
 	}
+}
+
+func TestAClientThatIsRemovedDuringItsHandshakeIsRefused(t *testing.T) {
+	b := start(t, func(b *Broker) {
+		authenticate, removed := b.config.Authenticate, false
+		b.config.Authenticate = func(ctx context.Context, cert *x509.Certificate) (Identity, error) {
+			if removed {
+				return Identity{}, errors.New("it was removed")
+			}
+			removed = true
+			defer b.Disconnect("one")
+			return authenticate(ctx, cert)
+		}
+	})
+	assert.EqualValues(t, packets.ConnackNotAuthorized, ask[*packets.Connack](b.dial(t, "one"), hello("a")).ReasonCode)
+}
+
+func TestAPublisherPastItsQuotaIsHeldUpAndHoldsUpNoOther(t *testing.T) {
+	b := start(t, func(b *Broker) { b.quotas = quota.New(quota.Rates{Bytes: 1}) })
+	flood := b.connect(t, "one", hello("a"))
+	ask[*packets.Puback](flood, publish("one/a"))
+	for range 5 {
+		b.quotas.Of("one").Charge(time.Now(), 16<<20)
+	}
+	_, err := publish("one/a").WriteTo(flood.conn)
+	require.NoError(t, err)
+	ask[*packets.Puback](b.connect(t, "two", hello("a")), publish("two/a"))
+	b.Disconnect("one")
+	next[*packets.Disconnect](flood)
 }
 
 func TestCovers(t *testing.T) {

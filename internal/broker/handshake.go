@@ -77,7 +77,8 @@ func (s *session) admit(chains [][]*x509.Certificate) (*packets.Connack, error) 
 	if connect.ProtocolName != "MQTT" || connect.ProtocolVersion != 5 {
 		return nil, refusal{packets.ConnackUnsupportedProtocolVersion, "only MQTT 5 is spoken here"}
 	}
-	if err := s.authenticate(chains); err != nil {
+	disconnects := s.broker.disconnects.Load()
+	if s.identity, err = s.authenticate(chains); err != nil {
 		return nil, err
 	}
 	if err := s.acceptWill(connect); err != nil {
@@ -110,6 +111,11 @@ func (s *session) admit(chains [][]*x509.Certificate) (*packets.Connack, error) 
 	if !ok {
 		return nil, refusal{packets.ConnackQuotaExceeded, "too many connections use this cluster's certificates"}
 	}
+	if s.broker.disconnects.Load() != disconnects { // One that was meant for this session could not find it yet.
+		if _, err := s.authenticate(chains); err != nil {
+			return nil, err
+		}
+	}
 	if replaced != nil {
 		replaced.end(refusal{packets.DisconnectSessionTakenOver, "another connection took its client ID"})
 		// Its will must not follow what this connection says.
@@ -121,20 +127,18 @@ func (s *session) admit(chains [][]*x509.Certificate) (*packets.Connack, error) 
 	return &packets.Connack{Properties: properties}, nil
 }
 
-func (s *session) authenticate(chains [][]*x509.Certificate) error {
+func (s *session) authenticate(chains [][]*x509.Certificate) (Identity, error) {
 	if s.local {
-		s.identity = Identity{Publish: []string{"#"}, Subscribe: []string{"#"}}
-		return nil
+		return Identity{Publish: []string{"#"}, Subscribe: []string{"#"}}, nil
 	}
 	if len(chains) == 0 {
-		return refusal{packets.ConnackNotAuthorized, "a client certificate is required"}
+		return Identity{}, refusal{packets.ConnackNotAuthorized, "a client certificate is required"}
 	}
 	identity, err := s.broker.config.Authenticate(s.ctx, chains[0][0])
 	if err != nil {
-		return refusal{packets.ConnackNotAuthorized, err.Error()}
+		return Identity{}, refusal{packets.ConnackNotAuthorized, err.Error()}
 	}
-	s.identity = identity
-	return nil
+	return identity, nil
 }
 
 func (s *session) acceptWill(connect *packets.Connect) error {

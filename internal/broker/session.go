@@ -149,6 +149,11 @@ func (s *session) read() error {
 		if err != nil {
 			return err
 		}
+		if frame[0]>>4 == packets.PUBLISH && !s.local {
+			if err := s.broker.quotas.Of(s.identity.Name).Wait(s.ctx, len(frame)); err != nil {
+				return err
+			}
+		}
 		packet, err := parseFrame(frame)
 		if err != nil {
 			return err
