@@ -188,6 +188,10 @@ func ofCluster(step store.Step) (r remark, err error) {
 		r.message = fmt.Sprintf("the cluster's %s has begun", strings.ToLower(string(removal.Mode)))
 	case store.ClusterDeleted:
 		r.message = "cluster deleted"
+	case store.ClusterAwaited, store.ClusterEnrolled, store.ClusterRenewed, store.ClusterReadmitted, store.ClusterRevoked:
+		var e store.Enrolment
+		err = step.Decode(&e)
+		r.message = describeEnrolment(step.Type, e)
 	default:
 		var p store.Presence
 		err = step.Decode(&p)
@@ -195,6 +199,22 @@ func ofCluster(step store.Step) (r remark, err error) {
 		r.kind = cmp.Or(linkEntries[step.Type], r.kind)
 	}
 	return r, err
+}
+
+func describeEnrolment(eventType string, e store.Enrolment) string {
+	switch {
+	case eventType == store.ClusterAwaited:
+		return "it is sent nothing until its agent is enrolled"
+	case eventType == store.ClusterRevoked:
+		return "its credentials were revoked"
+	case eventType == store.ClusterReadmitted:
+		return "its agent may renew an expired certificate until " + stamp(e.ReadmittedUntil)
+	case eventType == store.ClusterRenewed:
+		return "its agent's credentials were renewed"
+	case len(e.Agents) == 0:
+		return "credentials were issued, without keys"
+	}
+	return "an agent was enrolled, and its keys are pinned"
 }
 
 func describePresence(p store.Presence) string {

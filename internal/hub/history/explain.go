@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -112,6 +113,16 @@ func (f *finding) isCutOff(online bool) bool {
 		f.sayDelivery()
 		f.say("The hub is not connected to its broker, so it sends and hears nothing.")
 		f.conclude("BrokerDown", "the hub is not connected to its broker", "Check the broker; the hub's log says why it cannot connect.")
+	case f.Enrolment.Closed != "":
+		f.sayDelivery()
+		cause := map[store.Closure]string{store.Awaited: "the cluster waits to be enrolled", store.Revoked: "the cluster's credentials were revoked"}[f.Enrolment.Closed]
+		f.say("Since %s the hub sends nothing to cluster %s: %s.", stamp(f.Enrolment.Since), cluster, cause)
+		f.conclude(string(f.Enrolment.Closed), cause, fmt.Sprintf(`Start its agent with a token of "hub token create --cluster %s".`, cluster))
+	case f.Presence.Link != store.Online && f.Enrolment.Validity().HasExpired(time.Now()):
+		f.sayDelivery()
+		f.say("The certificate of cluster %s expired at %s.", cluster, stamp(f.Enrolment.Validity().Expires))
+		f.conclude("CertificateExpired", "the cluster's certificate has expired",
+			fmt.Sprintf(`If the site is in good hands, run "hub cluster readmit %s". Its agent then comes back by itself.`, cluster), checkAgent)
 	case f.Presence.Link == store.Offline:
 		f.sayDelivery()
 		f.say("Cluster %s is offline since %s: %s.", cluster, stamp(f.Presence.LastSeen), f.Presence.OfflineCause())

@@ -54,6 +54,7 @@ func New(ctx context.Context, s *store.Store, logger *slog.Logger, metrics prome
 		t.add(name, p)
 	}
 	s.OnClusterDeleted(t.forget)
+	s.OnCluster(t.revoked, store.ClusterRevoked)
 	for label, link := range map[string]store.Link{"online": store.Online, "offline": store.Offline, "no_heartbeat": store.NoHeartbeat} {
 		promauto.With(metrics).NewGaugeFunc(prometheus.GaugeOpts{
 			Name: "spokewire_hub_clusters", Help: "Clusters whose agent has been heard, by the state of the link.", ConstLabels: prometheus.Labels{"link": label},
@@ -79,6 +80,16 @@ func (t *Tracker) forget(name string) {
 		c.timer.Stop()
 		delete(t.clusters, name)
 	}
+}
+
+// revoked takes a cluster offline, since not even its goodbye is heard.
+func (t *Tracker) revoked(name string) {
+	t.change(name, func(p *peer, _ time.Time, _ int64) Reaction {
+		if clear(p.runs); p.Link != store.NeverHeard {
+			p.goOffline(store.CauseRevoked)
+		}
+		return Reaction{}
+	})
 }
 
 // Heard takes a heartbeat, a goodbye or any other message from a cluster's agent, which is

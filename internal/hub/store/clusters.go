@@ -34,6 +34,15 @@ func (s *Store) GetCluster(ctx context.Context, name string) (*v1alpha1.Cluster,
 
 // CreateCluster registers a cluster.
 func (s *Store) CreateCluster(ctx context.Context, r Request, want *v1alpha1.Cluster) (*v1alpha1.Cluster, error) {
+	return s.createCluster(ctx, r, want, func(*Tx, *cluster) error { return nil })
+}
+
+// CreateAwaitedCluster registers one that is sent nothing until it is enrolled.
+func (s *Store) CreateAwaitedCluster(ctx context.Context, r Request, want *v1alpha1.Cluster) (*v1alpha1.Cluster, error) {
+	return s.createCluster(ctx, r, want, (*Tx).await)
+}
+
+func (s *Store) createCluster(ctx context.Context, r Request, want *v1alpha1.Cluster, then func(*Tx, *cluster) error) (*v1alpha1.Cluster, error) {
 	edit, blobs, err := s.newClusterEdit(want)
 	if err != nil {
 		return nil, err
@@ -49,12 +58,19 @@ func (s *Store) CreateCluster(ctx context.Context, r Request, want *v1alpha1.Clu
 		if err := tx.putBlobs(blobs); err != nil {
 			return nil, err
 		}
-		edit.UID = uuid.NewUUID()
-		if err := tx.changeCluster(c, ClusterCreated, edit); err != nil {
+		if err := tx.addCluster(c, edit); err != nil {
+			return nil, err
+		}
+		if err := then(tx, c); err != nil {
 			return nil, err
 		}
 		return tx.renderCluster(c)
 	})
+}
+
+func (t *Tx) addCluster(c *cluster, edit clusterEdit) error {
+	edit.UID = uuid.NewUUID()
+	return t.changeCluster(c, ClusterCreated, edit)
 }
 
 // UpdateCluster replaces a cluster's labels, annotations and values.

@@ -31,6 +31,9 @@ func (c *cluster) fold(e eventlog.Event) (err error) {
 		c.Exists = false
 	case ClusterConnected, ClusterDisconnected, ClusterAgentChanged:
 		err = c.foldPresence(e)
+	case ClusterAwaited, ClusterEnrolled, ClusterRenewed, ClusterReadmitted, ClusterRevoked:
+		c.Enrolment = Enrolment{}
+		err = decode(e, &c.Enrolment)
 	default:
 		return unknownEvent(e)
 	}

@@ -36,6 +36,7 @@ type cluster struct {
 	RemovingSince time.Time        `json:"removingSince,omitzero"`
 	Values        string           `json:"values,omitempty"`
 	ValueEdits    int64            `json:"valueEdits,omitempty"`
+	Enrolment     Enrolment        `json:"enrolment,omitzero"`
 }
 
 // Bundle is the projection of a bundle's events.

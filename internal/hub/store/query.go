@@ -29,8 +29,11 @@ type Kind struct {
 }
 
 var (
-	shownOfClusters = []string{ClusterCreated, ClusterUpdated, ClusterRemoving, ClusterDeleted, ClusterConnected, ClusterDisconnected, ClusterAgentChanged}
-	shownOfBundles  = []string{
+	shownOfClusters = []string{
+		ClusterCreated, ClusterUpdated, ClusterRemoving, ClusterDeleted, ClusterConnected, ClusterDisconnected, ClusterAgentChanged,
+		ClusterAwaited, ClusterEnrolled, ClusterRenewed, ClusterReadmitted, ClusterRevoked,
+	}
+	shownOfBundles = []string{
 		BundleCreated, BundleUpdated, BundleDeleting, BundleReported, BundleDeleted,
 		BundleLost, BundleUndeliverable, BundleLingering, BundleFound, BundleDiverged, BundleResolved, BundleForgotten,
 	}

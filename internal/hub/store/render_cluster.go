@@ -14,12 +14,16 @@ import (
 const (
 	CauseConnectionEnded = "ConnectionEnded"
 	CauseSilent          = "HeartbeatsMissed"
+	CauseRevoked         = "Revoked"
 )
 
 // OfflineCause puts the cause into words.
 func (p Presence) OfflineCause() string {
-	if p.Cause == CauseSilent {
+	switch p.Cause {
+	case CauseSilent:
 		return "the agent's heartbeats have stopped"
+	case CauseRevoked:
+		return "the agent's credentials were revoked"
 	}
 	return "the agent's connection has ended"
 }
@@ -49,11 +53,14 @@ func (v view) renderClusterWith(c *cluster, s Summary) (*v1alpha1.Cluster, error
 	m.Generation = c.generation()
 	p := c.Presence
 	status := v1alpha1.ClusterStatus{
-		Conditions: []metav1.Condition{c.connected()}, AgentVersion: p.Agent.Version, KubernetesVersion: p.Agent.KubernetesVersion,
+		Conditions: []metav1.Condition{c.connected(), c.enrolled()}, AgentVersion: p.Agent.Version, KubernetesVersion: p.Agent.KubernetesVersion,
 		Bundles: s.counts(),
 	}
 	if !p.LastSeen.IsZero() {
 		status.LastSeen = new(metav1.NewTime(p.LastSeen))
+	}
+	if expires := c.Enrolment.Validity().Expires; !expires.IsZero() {
+		status.CertificateExpires = new(metav1.NewTime(expires))
 	}
 	if len(p.Duplicates) > 0 {
 		status.Conditions = append(status.Conditions, condition(v1alpha1.ClusterDuplicateAgents, metav1.ConditionTrue, "SeveralAgents",
@@ -71,6 +78,20 @@ func (v view) renderClusterWith(c *cluster, s Summary) (*v1alpha1.Cluster, error
 
 func (s Summary) counts() v1alpha1.BundleCounts {
 	return v1alpha1.BundleCounts{Total: s.Bundles, Behind: s.Behind, Diverged: s.Diverged, Unhealthy: s.Unhealthy}
+}
+
+func (c *cluster) enrolled() metav1.Condition {
+	status, reason, message := metav1.ConditionFalse, v1alpha1.ReasonNoKeys,
+		"it was added without keys: its events are not signed, and Secret data passes the broker unencrypted"
+	switch e := c.Enrolment; {
+	case e.Closed == Revoked:
+		reason, message = string(e.Closed), "its credentials were revoked: it is sent nothing and not heard until it is enrolled again"
+	case e.Closed == Awaited:
+		reason, message = string(e.Closed), "it is sent nothing and not heard until its agent is enrolled"
+	case len(e.Agents) > 0:
+		status, reason, message = metav1.ConditionTrue, "KeysPinned", "its events are signed, and Secret data is encrypted to its key"
+	}
+	return condition(v1alpha1.ClusterEnrolled, status, reason, message, cmp.Or(c.Enrolment.Since, c.Created))
 }
 
 func (c *cluster) connected() metav1.Condition {

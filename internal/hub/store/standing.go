@@ -10,7 +10,8 @@ import (
 // Standing is all that the hub knows of a bundle now, but for its manifests.
 type Standing struct {
 	*Bundle
-	Presence Presence
+	Presence  Presence
+	Enrolment Enrolment
 	// Status is the one that the API shows.
 	Status workv1.ManifestWorkStatus
 	// Withdrawn means that its set holds the version back.
@@ -34,7 +35,7 @@ func (s *Store) Standings(ctx context.Context, scope Scope, visit func(Standing)
 					if err != nil {
 						return struct{}{}, err
 					}
-					visit(Standing{b, clusters[i].Presence, b.status(clusters[i]), withdrawn})
+					visit(Standing{b, clusters[i].Presence, clusters[i].Enrolment, b.status(clusters[i]), withdrawn})
 				}
 			}
 		}

@@ -17,7 +17,7 @@ type clusterRow struct {
 	// Since is when the link came up, or when an offline cluster was last seen.
 	Since   time.Time
 	Bundles v1alpha1.BundleCounts
-	// Warnings are its conditions other than Connected.
+	// Warnings are its conditions other than Connected, and Enrolled unless that keeps it from being served.
 	Warnings []metav1.Condition
 }
 
@@ -26,6 +26,7 @@ func newClusterRow(cluster *v1alpha1.Cluster) *clusterRow {
 	r := &clusterRow{named: newNamed(cluster.Name, cluster.Labels), Link: words.Link, Agent: words.Agent, Kubernetes: words.Kubernetes, Bundles: cluster.Status.Bundles}
 	for _, c := range cluster.Status.Conditions {
 		switch {
+		case c.Type == v1alpha1.ClusterEnrolled && (c.Status == metav1.ConditionTrue || c.Reason == v1alpha1.ReasonNoKeys):
 		case c.Type != v1alpha1.ClusterConnected:
 			r.Warnings = append(r.Warnings, c)
 		case c.Status == metav1.ConditionTrue:

@@ -1,0 +1,105 @@
+package store
+
+import (
+	"context"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/go-jose/go-jose/v4"
+
+	"github.com/spokewire/spokewire/internal/eventlog"
+)
+
+const keysStream = "keys"
+
+// KeysChanged is a step in a rotation of the hub's CA and keys. Its data is a whole [Keyring].
+const KeysChanged = "io.spokewire.keys.changed"
+
+// Keyring says which generations of keys the hub has.
+type Keyring struct {
+	// Revision is 1 before the first event, and rises with each.
+	Revision int64 `json:"revision"`
+	// Current and Next refer to blobs. Without Current, the hub has the keys that it began with.
+	Current string `json:"current,omitempty"`
+	Next    string `json:"next,omitempty"`
+	// NextIssues means that new client certificates are from the next CA.
+	NextIssues bool `json:"nextIssues,omitempty"`
+}
+
+// Generation is the private part of one.
+type Generation struct {
+	// Authority is the CA with its key, in PEM.
+	Authority []byte `json:"authority"`
+	Seed      []byte `json:"seed"`
+}
+
+// FirstSeed is that of the keys that the hub began with, whose CA is in a file.
+func (s *Store) FirstSeed() []byte { return s.derived("first seed") }
+
+func (s *Store) derived(purpose string) []byte {
+	key, _ := hex.DecodeString(s.key.sum(purpose, nil))
+	return key
+}
+
+// Keyring returns the hub's.
+func (s *Store) Keyring(ctx context.Context) (Keyring, error) { return read(ctx, s, view.keyring) }
+
+func (v view) keyring() (Keyring, error) {
+	ring := Keyring{Revision: 1}
+	events, err := v.reader.Latest(keysStream, []string{KeysChanged}, present)
+	if len(events) > 0 {
+		err = decode(events[0], &ring)
+	}
+	return ring, err
+}
+
+// Generation returns one that a keyring refers to.
+func (s *Store) Generation(ctx context.Context, hash string) (g Generation, _ error) {
+	text, err := read(ctx, s, func(v view) (string, error) { return jsonBlob[string](v, hash) })
+	if err != nil {
+		return g, err
+	}
+	jwe, err := jose.ParseEncryptedCompact(text, []jose.KeyAlgorithm{jose.DIRECT}, []jose.ContentEncryption{jose.A256GCM})
+	if err != nil {
+		return g, err
+	}
+	plaintext, err := jwe.Decrypt(s.derived("generations"))
+	return g, errors.Join(err, json.Unmarshal(plaintext, &g))
+}
+
+// ChangeKeyring stores the successor of a keyring, with a new next generation unless that is nil.
+func (s *Store) ChangeKeyring(ctx context.Context, r Request, ring Keyring, next *Generation) error {
+	return s.Transact(ctx, r, func(tx *Tx) error {
+		if stored, err := tx.keyring(); err != nil {
+			return err
+		} else if stored.Revision != ring.Revision {
+			return ErrOutdated
+		}
+		if next != nil {
+			var err error
+			if ring.Next, err = tx.putGeneration(*next); err != nil {
+				return fmt.Errorf("store the new keys: %w", err)
+			}
+		}
+		ring.Revision++
+		_, err := tx.append(keysStream, ring.Revision-1, KeysChanged, ring)
+		return err
+	})
+}
+
+func (t *Tx) putGeneration(g Generation) (hash string, _ error) {
+	plaintext, _ := json.Marshal(g) // Bytes cannot fail.
+	encrypter, err := jose.NewEncrypter(jose.A256GCM, jose.Recipient{Algorithm: jose.DIRECT, Key: t.derived("generations")}, nil)
+	if err != nil {
+		return "", err
+	}
+	jwe, err := encrypter.Encrypt(plaintext)
+	if err != nil {
+		return "", err
+	}
+	text, err := jwe.CompactSerialize()
+	blob, blobErr := t.key.jsonBlob(text)
+	return blob.Hash, errors.Join(err, blobErr, t.putBlobs([]eventlog.Blob{blob}))
+}
