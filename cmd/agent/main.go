@@ -30,7 +30,7 @@ var watchScopes = []kube.Scope{kube.ScopeAuto, kube.ScopeRoot, kube.ScopeNamespa
 type options struct {
 	cluster, kubeconfig, stateDir, listen string
 	driver                                driver.Name
-	sourceConfig, clientID                string
+	sourceConfig, joinToken, clientID     string
 	hubIdentity, watchScope               string
 	heartbeatInterval                     time.Duration
 	journalSize                           string
@@ -47,7 +47,11 @@ func rootCommand() *cobra.Command {
 		Short: "Apply bundles from a hub to this cluster",
 		Long: `The Spokewire agent receives bundles of manifests over MQTT or NATS, applies them
 to one cluster and publishes their status. It only dials out.`,
-		Example: `  # With the folder that "hub cluster add edge1 --out edge1" wrote
+		Example: `  # With a token from "hub token create --cluster edge1"
+  SPOKEWIRE_JOIN_TOKEN=spokewire1.... agent --spoke-cluster-name edge1 \
+        --spoke-kubeconfig edge1.kubeconfig --state-dir /var/lib/spokewire
+
+  # With the folder that "hub cluster add edge1 --out edge1" wrote
   agent --spoke-cluster-name edge1 --spoke-kubeconfig edge1.kubeconfig \
         --state-dir /var/lib/spokewire --workload-source-config edge1/mqtt.yaml
 
@@ -63,7 +67,8 @@ to one cluster and publishes their status. It only dials out.`,
 	flags.StringVar(&o.stateDir, "state-dir", "", "`directory` for the specs that the agent holds (required)")
 	flags.StringVar(&o.listen, "listen", "", "`address` for /healthz, /readyz and /metrics (default: none)")
 	flags.Var(&o.driver, "workload-source-driver", "`transport` to the hub: mqtt or nats")
-	flags.StringVar(&o.sourceConfig, "workload-source-config", "", "the transport's configuration `file`, mqtt.yaml or nats.yaml (required)")
+	flags.StringVar(&o.sourceConfig, "workload-source-config", "", "the transport's configuration `file`, mqtt.yaml or nats.yaml (required without a join token)")
+	flags.StringVar(&o.joinToken, "join-token", "", "a `token` of \"hub token create\", needed only until the agent has joined")
 	flags.StringVar(&o.clientID, "cloudevents-client-id", "", "`ID` of this agent in events and at the broker (default: NAME-agent)")
 	flags.StringVar(&o.hubIdentity, "hub-identity", "", "`host:port` that the records on this cluster are named after (default: the first brokerHost)")
 	flags.DurationVar(&o.heartbeatInterval, "heartbeat-interval", time.Minute, "`time` between heartbeats; after two and a half without one, the hub shows the cluster as offline")
@@ -74,7 +79,7 @@ to one cluster and publishes their status. It only dials out.`,
 	o.log.Register(flags)
 	process.Suggest(flags, "workload-source-driver", driver.MQTT, driver.NATS)
 	process.Suggest(flags, "watch-scope", watchScopes...)
-	cobra.CheckErr(errors.Join(cmd.MarkFlagRequired("spoke-cluster-name"), cmd.MarkFlagRequired("state-dir"), cmd.MarkFlagRequired("workload-source-config")))
+	cobra.CheckErr(errors.Join(cmd.MarkFlagRequired("spoke-cluster-name"), cmd.MarkFlagRequired("state-dir")))
 	cmd.AddCommand(journalCommand())
 	return cmd
 }
@@ -84,8 +89,22 @@ func (o *options) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	for err = errJoined; errors.Is(err, errJoined); {
+		err = o.runOnce(ctx, logger)
+	}
+	return err
+}
+
+func (o *options) runOnce(ctx context.Context, logger *slog.Logger) error {
 	config, err := o.agentConfig(logger)
 	if err != nil {
+		return err
+	}
+	e, err := o.readEnrolment(logger)
+	if err != nil {
+		return err
+	}
+	if config.Spoke, err = o.spokeClient(); err != nil {
 		return err
 	}
 	var probes net.Listener
@@ -97,18 +116,34 @@ func (o *options) run(ctx context.Context) error {
 	}
 	registry := process.NewRegistry()
 	config.Metrics = registry
-	a, err := agent.Open(config)
-	if err != nil {
-		return err
-	}
 
-	logger.Info("agent started", "cluster", o.cluster, "build", process.Version())
 	g, ctx := errgroup.WithContext(ctx)
-	g.Go(func() error { return a.Run(ctx) })
+	ready := func() error { return errors.New("it has not joined the hub yet") }
+	if e.canConnect() {
+		a, err := open(config, e)
+		if err != nil {
+			return err
+		}
+		logger.Info("agent started", "cluster", o.cluster, "enrolled", e.identity != nil, "build", process.Version())
+		ready = a.Ready
+		g.Go(func() error { return a.Run(ctx) })
+	}
+	if e.token != nil {
+		g.Go(func() error { return o.join(ctx, e, logger) })
+	}
 	if probes != nil {
-		g.Go(func() error { return process.Serve(ctx, probes, process.Probes(registry, a.Ready), nil, logger) })
+		g.Go(func() error { return process.Serve(ctx, probes, process.Probes(registry, ready), nil, logger) })
 	}
 	return g.Wait()
+}
+
+func open(config agent.Config, e enrolment) (_ *agent.Agent, err error) {
+	config.Hub, config.Topics, config.Identity = e.broker.Host, e.broker.Topics, e.identity
+	// The suffix is OCM's, so that broker rules written for its agent still fit.
+	if config.Transport, err = e.broker.NewClient(config.ClientID+"-client", config.Logger); err != nil {
+		return nil, err
+	}
+	return agent.Open(config)
 }
 
 func (o *options) agentConfig(logger *slog.Logger) (agent.Config, error) {
@@ -127,19 +162,7 @@ func (o *options) agentConfig(logger *slog.Logger) (agent.Config, error) {
 		return config, fmt.Errorf("--heartbeat-interval is %s; it must be from %s to %s", o.heartbeatInterval, heartbeat.MinInterval, heartbeat.MaxInterval)
 	}
 	var err error
-	if config.JournalBytes, err = parseJournalSize(o.journalSize); err != nil {
-		return config, err
-	}
-	broker, err := driver.Load(o.driver, o.sourceConfig)
-	if err != nil {
-		return config, fmt.Errorf("--workload-source-config: %w", err)
-	}
-	config.Hub, config.Topics = broker.Host, broker.Topics
-	// The suffix is OCM's, so that broker rules written for its agent still fit.
-	if config.Transport, err = broker.NewClient(config.ClientID+"-client", logger); err != nil {
-		return config, err
-	}
-	config.Spoke, err = o.spokeClient()
+	config.JournalBytes, err = parseJournalSize(o.journalSize)
 	return config, err
 }
 

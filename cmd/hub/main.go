@@ -4,6 +4,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -11,8 +12,13 @@ import (
 	"github.com/spokewire/spokewire/internal/cli"
 	"github.com/spokewire/spokewire/internal/driver"
 	"github.com/spokewire/spokewire/internal/hub"
+	"github.com/spokewire/spokewire/internal/hub/enrolment"
 	"github.com/spokewire/spokewire/internal/process"
+	"github.com/spokewire/spokewire/internal/quota"
 )
+
+// A certificate ends at a whole second.
+const minLifetime = 3 * time.Second
 
 func main() { process.Main(rootCommand()) }
 
@@ -30,6 +36,7 @@ keeps their status. "hub serve" runs it; the other commands are its clients.`,
   hub explain`,
 	}
 	root.AddCommand(serveCommand(), restoreCommand(), cli.LogCommand(cli.Offline{Running: hub.RunningIn, Verify: located(hub.VerifyLog), Rebuild: located(hub.RebuildLog)}))
+	root.AddCommand(cli.TokenCommand(), cli.KeysCommand())
 	cli.AddCommands(root)
 	return root
 }
@@ -72,6 +79,12 @@ a DIR of its own and all with the same keys. One at a time leads.`,
 			if config.StatusRetention < 0 {
 				return errors.New("--status-retention is negative; use 0 to keep every status")
 			}
+			if config.CertificateLifetime < minLifetime {
+				return fmt.Errorf("--certificate-lifetime must be at least %s", minLifetime)
+			}
+			if rates := config.ClusterRates; min(rates.Events, rates.Bytes) < 0 || max(rates.Events, rates.Bytes) > quota.MaxRate {
+				return fmt.Errorf("--cluster-event-rate and --cluster-byte-rate must be from 1 to %d, or 0 for no limit", quota.MaxRate)
+			}
 			if config.Logger, err = log.Logger(); err != nil {
 				return err
 			}
@@ -90,6 +103,9 @@ a DIR of its own and all with the same keys. One at a time leads.`,
 	flags.Var(&config.BrokerDriver, "broker-driver", "`transport` that --broker-config is for: mqtt or nats")
 	flags.StringVar(&config.Source, "source-id", "", "`ID` of this hub in topics and events, fixed at the first start (default: from --broker-config, else hub)")
 	flags.DurationVar(&config.StatusRetention, "status-retention", 30*24*time.Hour, "`time` for which the log keeps a status that a later one has replaced; 0 is for ever")
+	flags.DurationVar(&config.CertificateLifetime, "certificate-lifetime", enrolment.DefaultLifetime, "`time` for which an enrolled agent's certificate is valid; it is renewed after a third")
+	flags.IntVar(&config.ClusterRates.Events, "cluster-event-rate", 2000, "most `events` a second that one cluster may send for long; 0 is no limit")
+	flags.IntVar(&config.ClusterRates.Bytes, "cluster-byte-rate", 4<<20, "most `bytes` a second that one cluster may send for long, unpacked; 0 is no limit")
 	log.Register(flags)
 	process.Suggest(flags, "broker-driver", driver.MQTT, driver.NATS)
 	cobra.CheckErr(cmd.MarkFlagRequired("data-dir"))

@@ -24,6 +24,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/workqueue"
 
+	"github.com/spokewire/spokewire/internal/agent/identity"
 	"github.com/spokewire/spokewire/internal/agent/inbox"
 	"github.com/spokewire/spokewire/internal/agent/journal"
 	"github.com/spokewire/spokewire/internal/agent/link"
@@ -48,9 +49,11 @@ type Config struct {
 	// Hub is the broker's host:port. Records are named after the first that the state has seen.
 	Hub string
 	// HubIdentity, if set, takes the place of Hub.
-	HubIdentity       string
-	Transport         transport.Transport
-	Topics            transport.Topics
+	HubIdentity string
+	Transport   transport.Transport
+	Topics      transport.Topics
+	// Identity is nil for an agent without keys.
+	Identity          *identity.Identity
 	HeartbeatInterval time.Duration
 	AllowSecretData   bool
 	WatchScope        kube.Scope
@@ -108,7 +111,7 @@ func Open(config Config) (*Agent, error) {
 		Cluster: a.Cluster, ClientID: a.ClientID, Held: a.held, Logger: a.Logger,
 	})
 	a.link, err = link.New(link.Config{
-		Cluster: a.Cluster, ClientID: a.ClientID, Transport: a.Transport, Topics: a.Topics, Store: linkStore{a.state},
+		Cluster: a.Cluster, ClientID: a.ClientID, Transport: a.Transport, Identity: a.Identity, Topics: a.Topics, Store: linkStore{a.state},
 		About: about(config), OnAccepted: a.accepted, Observer: a.journal, Now: time.Now, Jitter: rand.Float64, Logger: a.Logger, Metrics: a.Metrics,
 	})
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -20,7 +21,8 @@ import (
 )
 
 func clusterCommand() *cobra.Command {
-	return group("cluster", "Add, list and delete clusters", "  hub cluster add edge1 --out edge1", clusterAddCommand(), clusterListCommand(), clusterDeleteCommand())
+	return group("cluster", "Add, list, revoke and delete clusters", "  hub cluster add edge1 --out edge1",
+		clusterAddCommand(), clusterListCommand(), clusterRevokeCommand(), clusterReadmitCommand(), clusterDeleteCommand())
 }
 
 var registrations = map[result]string{created: "added", updated: "relabelled", unchanged: "exists already"}
@@ -28,29 +30,26 @@ var registrations = map[result]string{created: "added", updated: "relabelled", u
 func clusterAddCommand() *cobra.Command {
 	var wantLabels map[string]string
 	values := v1alpha1.Values{}
-	var dir string
-	var webSocket bool
+	var enrol enrolOptions
 	var output outputFormat
 	cmd := &cobra.Command{
 		Use:   "add NAME [--label k=v] [--value k=v] [--out DIR]",
 		Short: "Register a cluster, and write what its agent needs",
 		Long: `Register a cluster. With --out, also write DIR/mqtt.yaml and the credentials that it
-names; the private key is made here and never reaches the hub. For a cluster that
-exists, this adds the labels and the values, keeps its others, and issues further
-credentials.`,
+names. The private keys are made here and never reach the hub, which from then on hears
+only an agent that signs with them. For a cluster that exists, this adds the labels and
+the values, keeps its others, and issues further credentials.`,
 		Example:           `  hub cluster add edge1 --label region=north --value domain=oslo.example.com --out edge1`,
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: firstArgument(completeClusters),
 		RunE: withClient(func(cmd *cobra.Command, c *client, args []string) error {
 			name := args[0]
-			if dir != "" || webSocket {
-				if err := checkCredentialsDir(dir); err != nil {
-					return err
-				}
+			err := enrol.check()
+			if err != nil {
+				return err
 			}
 			added := clusterOutcome{Cluster: name}
-			var err error
-			if added.Result, err = c.register(cmd.Context(), name, wantLabels, values); err != nil {
+			if added.Result, err = c.register(cmd.Context(), name, wantLabels, values, enrol.isWanted() && !enrol.noKeys); err != nil {
 				return err
 			}
 			done := registrations[added.Result]
@@ -58,10 +57,10 @@ credentials.`,
 				done = string(updated)
 			}
 			output.say(cmd.OutOrStdout(), "cluster %s %s", name, done)
-			if dir == "" {
-				printLine(c.progress, "For its agent's credentials, run: hub cluster add %s --out DIR", name)
+			if !enrol.isWanted() {
+				printLine(c.progress, `For its agent's credentials, run "hub token create --cluster %s" or "hub cluster add %[1]s --out DIR".`, name)
 			} else {
-				added.Config, err = c.enrol(cmd, output, name, dir, webSocket)
+				added.Config, err = c.enrol(cmd, output, name, enrol)
 			}
 			return errors.Join(err, output.print(cmd.OutOrStdout(), added))
 		}),
@@ -76,17 +75,17 @@ credentials.`,
 		return err
 	})
 	process.IgnoreEnvironment(cmd.Flags(), "value")
-	cmd.Flags().StringVar(&dir, "out", "", "`directory` to write mqtt.yaml or nats.yaml and its credentials to")
-	cmd.Flags().BoolVar(&webSocket, "websocket", false, "have the agent connect by WebSocket, which passes HTTPS proxies")
+	enrol.register(cmd.Flags())
 	output.register(cmd.Flags())
 	return cmd
 }
 
-// register creates a cluster or adds labels and values to it, and says which it did.
-func (c *client) register(ctx context.Context, name string, wantLabels map[string]string, values v1alpha1.Values) (did result, err error) {
+// register creates a cluster or adds labels and values to it, and says which it did. With
+// awaitKeys, no set can send a new cluster its Secrets before there is a key to seal them to.
+func (c *client) register(ctx context.Context, name string, wantLabels map[string]string, values v1alpha1.Values, awaitKeys bool) (did result, err error) {
 	cluster := &v1alpha1.Cluster{Spec: v1alpha1.ClusterSpec{Values: values}}
 	cluster.Name, cluster.Labels = name, wantLabels
-	if _, err := call[v1alpha1.Cluster](ctx, c.clusters(http.MethodPost), cluster); !apierrors.IsAlreadyExists(err) {
+	if _, err := call[v1alpha1.Cluster](ctx, c.clusters(http.MethodPost).Param(v1alpha1.AwaitKeysParameter, strconv.FormatBool(awaitKeys)), cluster); !apierrors.IsAlreadyExists(err) {
 		return created, err
 	}
 	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {

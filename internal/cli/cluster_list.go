@@ -64,6 +64,9 @@ func clusterWarnings(cluster v1alpha1.Cluster) (warnings []string) {
 	if c := meta.FindStatusCondition(cluster.Status.Conditions, v1alpha1.ClusterDuplicateAgents); c != nil {
 		warnings = append(warnings, c.Message)
 	}
+	if expires := cluster.Status.CertificateExpires; expires != nil && time.Now().After(expires.Time) {
+		warnings = append(warnings, `its certificate has expired; see "hub cluster readmit --help"`)
+	}
 	if cluster.DeletionTimestamp != nil {
 		return append(warnings, "it is being removed, and "+removalObstacle(cluster))
 	}

@@ -9,16 +9,16 @@ import (
 
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"sigs.k8s.io/yaml"
 
+	"github.com/spokewire/spokewire/internal/agent/identity"
 	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
 	"github.com/spokewire/spokewire/internal/driver"
-	"github.com/spokewire/spokewire/internal/pki"
-	"github.com/spokewire/spokewire/pkg/transport/mqtt"
-	"github.com/spokewire/spokewire/pkg/transport/nats"
+	"github.com/spokewire/spokewire/internal/process"
 )
 
-// The files that "hub cluster add --out" writes.
+// The files that "hub cluster add --out" writes, beside [identity.FileName].
 const (
 	mqttFile = "mqtt.yaml"
 	natsFile = "nats.yaml"
@@ -27,77 +27,118 @@ const (
 	keyFile  = "client.key"
 )
 
-// checkCredentialsDir keeps a slip of the hand from replacing another cluster's key.
-func checkCredentialsDir(dir string) error {
-	if dir == "" {
+// enrolOptions say which credentials "hub cluster add" gets, and where they go.
+type enrolOptions struct {
+	dir               string
+	webSocket, noKeys bool
+}
+
+func (o *enrolOptions) register(flags *pflag.FlagSet) {
+	flags.StringVar(&o.dir, "out", "", "`directory` to write mqtt.yaml or nats.yaml and its credentials to")
+	flags.BoolVar(&o.webSocket, "websocket", false, "have the agent connect by WebSocket, which passes HTTPS proxies")
+	flags.BoolVar(&o.noKeys, "no-keys", false, "for an agent that cannot sign, such as OCM's: nothing is signed or encrypted")
+	process.IgnoreEnvironment(flags, "no-keys")
+}
+
+func (o *enrolOptions) isWanted() bool { return o.dir != "" }
+
+// check keeps a slip of the hand from replacing another cluster's key.
+func (o *enrolOptions) check() error {
+	switch {
+	case !o.isWanted() && o.webSocket:
 		return errors.New("--websocket needs --out")
+	case o.dir == "":
+		return nil
 	}
-	for _, name := range []string{mqttFile, natsFile, caFile, certFile, keyFile} {
-		if _, err := os.Lstat(filepath.Join(dir, name)); err == nil {
-			return fmt.Errorf("%s exists; remove it, or choose another --out", filepath.Join(dir, name))
+	for _, name := range []string{mqttFile, natsFile, caFile, certFile, keyFile, identity.FileName} {
+		if _, err := os.Lstat(filepath.Join(o.dir, name)); err == nil {
+			return fmt.Errorf("%s exists; remove it, or choose another --out", filepath.Join(o.dir, name))
 		}
 	}
 	return nil
 }
 
+// agentFolder is what a cluster's agent needs, by the names of the files.
+type agentFolder struct {
+	v1alpha1.Credentials
+	files map[string][]byte
+}
+
+func (f agentFolder) configName() string {
+	if driver.Name(f.Driver) == driver.NATS {
+		return natsFile
+	}
+	return mqttFile
+}
+
+// add returns the name, or "" for no content.
+func (f agentFolder) add(name string, content []byte) string {
+	if content == nil {
+		return ""
+	}
+	f.files[name] = content
+	return name
+}
+
+// newAgentFolder makes the keys here, and has the hub certify and pin them.
+func (c *client) newAgentFolder(cmd *cobra.Command, cluster string, o enrolOptions) (none agentFolder, _ error) {
+	keys, err := identity.NewFile()
+	if err != nil {
+		return none, err
+	}
+	request, err := keys.Request()
+	if err != nil {
+		return none, err
+	}
+	if request.WebSocket = o.webSocket; o.noKeys {
+		request.Keys = nil
+	}
+	credentials, err := call[v1alpha1.Credentials](cmd.Context(), c.clusters(http.MethodPost).Name(cluster).SubResource("credentials"), request)
+	if err != nil {
+		return none, err
+	}
+	if credentials.External {
+		printLine(c.progress, "The broker is not the hub's own. If it asks for a username and password, add this cluster's to the agent's %s.", agentFolder{Credentials: *credentials}.configName())
+	}
+	if credentials.External && o.webSocket && !credentials.WebSocket {
+		printLine(c.progress, "Set brokerHost in %s to the broker's WebSocket port.", mqttFile)
+	}
+
+	folder := agentFolder{*credentials, map[string][]byte{}}
+	folder.WebSocket = folder.WebSocket || o.webSocket
+	names := driver.Files{CA: folder.add(caFile, folder.BrokerCA), Cert: folder.add(certFile, folder.Certificate)}
+	if folder.Certificate != nil {
+		names.Key = folder.add(keyFile, keys.TLSKey)
+	}
+	if folder.Grant != nil {
+		keys.Grant = *folder.Grant
+		names.Identity = folder.add(identity.FileName, keys.Encode())
+	}
+	folder.files[folder.configName()], err = yaml.Marshal(driver.For(folder.Credentials, names).Config)
+	return folder, err
+}
+
 // enrol gets credentials for a cluster's agent and writes them, with a configuration file that names them. It returns its path.
-func (c *client) enrol(cmd *cobra.Command, output outputFormat, cluster, dir string, webSocket bool) (string, error) {
-	request, key, err := pki.NewRequest()
+func (c *client) enrol(cmd *cobra.Command, output outputFormat, cluster string, o enrolOptions) (string, error) {
+	// Pinned keys that could not be written would cut off an agent that has none.
+	if err := os.MkdirAll(o.dir, 0o700); err != nil {
+		return "", err
+	}
+	folder, err := c.newAgentFolder(cmd, cluster, o)
 	if err != nil {
 		return "", err
 	}
-	credentials, err := call[v1alpha1.Credentials](cmd.Context(), c.clusters(http.MethodPost).Name(cluster).SubResource("credentials"),
-		v1alpha1.CredentialsRequest{CertificateRequest: request})
-	if err != nil {
-		return "", err
-	}
-
-	files := map[string][]byte{}
-	add := func(name string, content []byte) string {
-		if content == nil {
-			return ""
-		}
-		files[name] = content
-		return name
-	}
-	if credentials.Certificate == nil {
-		key = nil
-	}
-	caName, certName, keyName := add(caFile, credentials.BrokerCA), add(certFile, credentials.Certificate), add(keyFile, key)
-
-	configFile, driverFlag := mqttFile, ""
-	var config any = mqtt.Config{
-		BrokerHost: credentials.BrokerHost, Topics: credentials.Topics, CAFile: caName, ClientCertFile: certName, ClientKeyFile: keyName,
-		WebSocket: webSocket || credentials.WebSocket, WebSocketPath: credentials.WebSocketPath,
-	}
-	if driver.Name(credentials.Driver) == driver.NATS {
-		if webSocket {
-			return "", errors.New("--websocket is for MQTT, and this hub uses NATS")
-		}
-		configFile, driverFlag = natsFile, " --workload-source-driver nats"
-		config = nats.Config{BrokerHost: credentials.BrokerHost, Topics: credentials.Topics, CAFile: caName, ClientCertFile: certName, ClientKeyFile: keyName}
-	}
-	if files[configFile], err = yaml.Marshal(config); err != nil {
-		return "", err
-	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return "", err
-	}
-	for name, content := range files {
-		if err := renameio.WriteFile(filepath.Join(dir, name), content, 0o600); err != nil {
+	for name, content := range folder.files {
+		if err := renameio.WriteFile(filepath.Join(o.dir, name), content, 0o600); err != nil {
 			return "", err
 		}
 	}
-
-	path := filepath.Join(dir, configFile)
+	path, driverFlag := filepath.Join(o.dir, folder.configName()), ""
+	if folder.configName() == natsFile {
+		driverFlag = " --workload-source-driver nats"
+	}
 	output.say(cmd.OutOrStdout(), "wrote %s", path)
-	if credentials.External {
-		fmt.Fprintf(c.progress, "The broker is not the hub's own. If it asks for a username and password, add this cluster's to %s.\n", path)
-	}
-	if credentials.External && webSocket && !credentials.WebSocket {
-		fmt.Fprintf(c.progress, "Set brokerHost in %s to the broker's WebSocket port.\n", path)
-	}
 	fmt.Fprintf(c.progress, "Copy that folder to the cluster and run there:\n  agent --spoke-cluster-name %s --spoke-kubeconfig FILE --state-dir DIR%s --workload-source-config %s\n",
-		cluster, driverFlag, configFile)
+		cluster, driverFlag, folder.configName())
 	return path, nil
 }

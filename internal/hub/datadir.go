@@ -19,6 +19,7 @@ import (
 
 	"github.com/spokewire/spokewire/internal/archive"
 	"github.com/spokewire/spokewire/internal/eventlog"
+	"github.com/spokewire/spokewire/internal/hub/enrolment"
 	"github.com/spokewire/spokewire/internal/hub/store"
 	"github.com/spokewire/spokewire/internal/pki"
 )
@@ -55,8 +56,9 @@ type dataDir struct {
 	lock                        *flock.Flock
 	log                         *eventlog.Log
 	// shared is the same log if it is in PostgreSQL, and otherwise nil.
-	shared    *eventlog.Postgres
-	store     *store.Store
+	shared *eventlog.Postgres
+	store  *store.Store
+	// authority is the CA that the hub began with. Its successors are in the log.
 	authority *pki.Authority
 	// fingerprints are those of the keys that a replica has loaded.
 	fingerprints fingerprints
@@ -124,10 +126,7 @@ func (d *dataDir) load(ctx context.Context, source string, logger *slog.Logger) 
 	} else {
 		d.authority, err = pki.LoadOrCreate(d.file(authorityFile))
 	}
-	if err != nil {
-		return err
-	}
-	return renameio.WriteFile(d.file(caCertFile), d.authority.CertificatePEM(), 0o644)
+	return err
 }
 
 // openLog returns the log's key.
@@ -181,21 +180,25 @@ func (d *dataDir) close() (err error) {
 	return errors.Join(err, d.lock.Unlock())
 }
 
-// writeAdminKubeconfig runs at each start, since the address may have changed. Earlier copies stay valid.
-func (d *dataDir) writeAdminKubeconfig(server string) (path string, err error) {
+// writeAdminFiles runs at each start, since the address may have changed, and for each revision
+// of the keys. Earlier kubeconfigs stay valid for as long as their CA.
+func (d *dataDir) writeAdminFiles(server string, keys *enrolment.Keys) error {
 	const name, user = "spokewire", "admin"
-	cert, key, err := d.authority.IssueClient(pki.Subject{Role: pki.Admin, Name: user})
+	cert, key, err := keys.Issuer().IssueClient(pki.Subject{Role: pki.Admin, Name: user})
+	if err == nil {
+		err = renameio.WriteFile(d.file(caCertFile), keys.Authorities.PEM(), 0o644)
+	}
 	if err != nil {
-		return "", err
+		return err
 	}
 	text, err := clientcmd.Write(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: server, CertificateAuthorityData: d.authority.CertificatePEM()}},
+		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: server, CertificateAuthorityData: keys.Authorities.PEM()}},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name + "-" + user: {ClientCertificateData: cert, ClientKeyData: key}},
 		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name + "-" + user}},
 		CurrentContext: name,
 	})
 	if err != nil {
-		return "", err
+		return err
 	}
-	return d.file(kubeconfigFile), renameio.WriteFile(d.file(kubeconfigFile), text, 0o600)
+	return renameio.WriteFile(d.file(kubeconfigFile), text, 0o600)
 }

@@ -4,6 +4,7 @@ package hub
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -16,9 +17,12 @@ import (
 
 	"github.com/spokewire/spokewire/internal/driver"
 	"github.com/spokewire/spokewire/internal/hub/api"
+	"github.com/spokewire/spokewire/internal/hub/enrolment"
 	"github.com/spokewire/spokewire/internal/hub/presence"
 	"github.com/spokewire/spokewire/internal/hub/web"
+	"github.com/spokewire/spokewire/internal/pki"
 	"github.com/spokewire/spokewire/internal/process"
+	"github.com/spokewire/spokewire/internal/quota"
 )
 
 // Config holds the flags of "hub serve".
@@ -33,7 +37,10 @@ type Config struct {
 	BrokerDriver driver.Name
 	// StatusRetention is 0 to keep every status.
 	StatusRetention time.Duration
-	Logger          *slog.Logger
+	// CertificateLifetime is that of an enrolled agent's, or 0 for the default.
+	CertificateLifetime time.Duration
+	ClusterRates        quota.Rates
+	Logger              *slog.Logger
 }
 
 // Run serves until ctx ends. It then finishes the requests in progress, stops every
@@ -66,13 +73,21 @@ func Run(ctx context.Context, config Config) (err error) {
 	if err != nil {
 		return err
 	}
+	h.office, err = enrolment.New(ctx, enrolment.Config{
+		Store: data.store, FirstAuthority: data.authority, API: "https://" + address,
+		Broker: h.link.credentials, UsesTLS: h.link.usesTLS, Lifetime: config.CertificateLifetime, Logger: h.Logger,
+	})
+	if err != nil {
+		return err
+	}
 	return h.run(ctx, listener, address)
 }
 
 type hub struct {
 	Config
-	data *dataDir
-	link *link
+	data   *dataDir
+	link   *link
+	office *enrolment.Office
 
 	// settle lets the API start, once the hub leads or knows why it does not.
 	settle func()
@@ -104,7 +119,9 @@ func (h *hub) run(ctx context.Context, listener net.Listener, address string) er
 }
 
 func (h *hub) serveAPI(ctx context.Context, listener net.Listener, address string) error {
-	tlsConfig, err := h.data.servingTLS(servedHosts(listener, address))
+	tlsConfig, err := h.followingKeys(func(trusted pki.Authorities) (*tls.Config, error) {
+		return h.data.servingTLS(trusted[0], servedHosts(listener, address))
+	})
 	if err != nil {
 		return err
 	}
@@ -114,16 +131,25 @@ func (h *hub) serveAPI(ctx context.Context, listener net.Listener, address strin
 		Store: h.data.store, Online: h.isOnline, SessionsFile: h.data.file(sessionsFile), Stopping: ctx.Done(), Logger: h.Logger,
 	})
 	mux.Handle("/", dashboard.Before(api.NewHandler(api.Config{
-		Store: h.data.store, Enrolment: h.enrol, LastSeen: h.lastSeen, Backup: h.data.backup,
+		Store: h.data.store, Enrolment: h.office, LastSeen: h.lastSeen, Backup: h.data.backup,
 		Verify: h.data.verify, RecordTraffic: h.recordTraffic, Online: h.isOnline,
 		Login: dashboard.Login, Stopping: ctx.Done(), Logger: h.Logger, Metrics: registry,
 	})))
 
-	kubeconfig, err := h.data.writeAdminKubeconfig("https://" + address)
-	if err != nil {
+	keys := h.office.Keys()
+	if err := h.data.writeAdminFiles(h.office.API, keys); err != nil {
 		return err
 	}
-	h.Logger.Info("hub is serving", "api", "https://"+address, "broker", h.link.credentials.BrokerHost,
-		"source", h.data.store.Source(), "kubeconfig", kubeconfig, "build", process.Version())
-	return process.Serve(ctx, listener, mux, tlsConfig, h.Logger)
+	h.Logger.Info("hub is serving", "api", h.office.API, "broker", h.link.credentials.BrokerHost,
+		"source", h.data.store.Source(), "kubeconfig", h.data.file(kubeconfigFile), "build", process.Version())
+	g, ctx := errgroup.WithContext(ctx)
+	g.Go(func() error { return process.Serve(ctx, listener, h.withoutRetired(mux), tlsConfig, h.Logger) })
+	g.Go(func() error {
+		return h.office.Follow(ctx, keys, func(keys *enrolment.Keys) {
+			if err := h.data.writeAdminFiles(h.office.API, keys); err != nil {
+				h.Logger.Error("cannot write the admin's kubeconfig for the new keys; the next start does", "error", err)
+			}
+		})
+	})
+	return g.Wait()
 }

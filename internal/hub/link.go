@@ -12,7 +12,6 @@ import (
 	"os"
 
 	"github.com/prometheus/client_golang/prometheus"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	certutil "k8s.io/client-go/util/cert"
 
 	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
@@ -25,9 +24,7 @@ import (
 
 // link is the hub's way to its agents, over the embedded broker or an external one.
 type link struct {
-	// topics has the hub's source ID filled in.
-	topics transport.Topics
-	// credentials is the part of an agent's that is the same for every cluster.
+	// credentials is the part of an agent's that is the same for every cluster. Its topics have the hub's source ID filled in.
 	credentials v1alpha1.Credentials
 	usesTLS     bool
 
@@ -71,8 +68,8 @@ func loadExternalBroker(name driver.Name, path, source string) (*driver.Broker, 
 
 func (h *hub) newLink(config driver.Broker) (*link, error) {
 	topics, err := config.Topics.For(transport.Address{Source: h.data.store.Source()})
-	return &link{topics: topics, credentials: v1alpha1.Credentials{
-		Driver: string(config.Driver), BrokerHost: config.Host, WebSocket: config.WebSocket, WebSocketPath: config.WebSocketPath,
+	return &link{credentials: v1alpha1.Credentials{
+		Driver: string(config.Driver), Topics: topics, BrokerHost: config.Host, WebSocket: config.WebSocket, WebSocketPath: config.WebSocketPath,
 	}}, err
 }
 
@@ -124,7 +121,7 @@ func (h *hub) embeddedLink(ctx context.Context) (*link, error) {
 		return nil, fmt.Errorf("--broker-listen: %w", err)
 	}
 	l, err := h.newLink(driver.Broker{Driver: driver.MQTT, Host: address, Topics: transport.DefaultTopics()})
-	l.usesTLS, l.credentials.BrokerCA = true, h.data.authority.CertificatePEM()
+	l.usesTLS = true
 	l.connect = func(ctx context.Context, metrics prometheus.Registerer) (*connection, error) {
 		listener, err := listen(ctx)
 		if err != nil {
@@ -158,11 +155,13 @@ func (h *hub) brokerPort(ctx context.Context) (advertised string, listen func(co
 }
 
 func (h *hub) embedBroker(listener net.Listener, address string, metrics prometheus.Registerer) (*connection, error) {
-	tlsConfig, err := h.data.authority.ServerTLS(servedHosts(listener, address), tls.RequireAndVerifyClientCert)
+	tlsConfig, err := h.followingKeys(func(trusted pki.Authorities) (*tls.Config, error) {
+		return trusted[0].ServerTLS(servedHosts(listener, address), tls.RequireAndVerifyClientCert)
+	})
 	if err != nil {
 		return nil, err
 	}
-	embedded := broker.New(broker.Config{TLS: tlsConfig, Authenticate: h.authenticateAgent, Logger: h.Logger, Metrics: metrics})
+	embedded := broker.New(broker.Config{TLS: tlsConfig, Authenticate: h.authenticateAgent, Rates: h.ClusterRates, Logger: h.Logger, Metrics: metrics})
 	c, err := h.newConnection(func(clientID string, logger *slog.Logger) (transport.Transport, error) {
 		// A pipe within the process cannot go silent, so it needs no keepalive.
 		config := mqtt.Config{BrokerHost: address, KeepAlive: new(uint16(0))}
@@ -175,33 +174,14 @@ func (h *hub) embedBroker(listener net.Listener, address string, metrics prometh
 
 // authenticateAgent lets in the agents of registered clusters, each to its own topics.
 func (h *hub) authenticateAgent(ctx context.Context, cert *x509.Certificate) (broker.Identity, error) {
-	subject := pki.SubjectOf(cert)
-	if subject.Role != pki.Cluster {
-		return broker.Identity{}, errors.New(`this certificate is not from "hub cluster add"`)
-	}
-	cluster, err := h.data.store.GetCluster(ctx, subject.Name)
-	if apierrors.IsNotFound(err) || (err == nil && string(cluster.UID) != subject.UID) {
-		return broker.Identity{}, fmt.Errorf(`cluster %q was removed; get new credentials with "hub cluster add"`, subject.Name)
-	} else if err != nil {
+	cluster, err := h.office.Authenticate(ctx, cert)
+	if err != nil {
 		return broker.Identity{}, err
 	}
-	own, err := transport.DefaultTopics().For(transport.Address{Cluster: cluster.Name})
+	own, err := transport.DefaultTopics().For(transport.Address{Cluster: cluster})
 	return broker.Identity{
-		Name:      cluster.Name,
+		Name:      cluster,
 		Publish:   []string{own.AgentEvents, own.AgentBroadcast},
 		Subscribe: []string{own.SourceEvents, own.SourceBroadcast},
 	}, err
-}
-
-// enrol never passes on the hub's own credentials for an external broker.
-func (h *hub) enrol(cluster *v1alpha1.Cluster, request v1alpha1.CredentialsRequest) (credentials v1alpha1.Credentials, err error) {
-	credentials = h.link.credentials
-	if credentials.Topics, err = h.link.topics.For(transport.Address{Cluster: cluster.Name}); err != nil {
-		return credentials, apierrors.NewBadRequest("the hub's --broker-config does not cover this cluster: " + err.Error())
-	}
-	if h.link.usesTLS {
-		subject := pki.Subject{Role: pki.Cluster, Name: cluster.Name, UID: string(cluster.UID)}
-		credentials.Certificate, err = h.data.authority.SignRequest(request.CertificateRequest, subject)
-	}
-	return credentials, err
 }

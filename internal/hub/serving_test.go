@@ -15,7 +15,7 @@ func TestTheServingCertificateIsKeptForAsLongAsItFits(t *testing.T) {
 	d := &dataDir{path: t.TempDir(), authority: testenv.Authority(t)}
 	var last *x509.Certificate
 	isRenewed := func(hosts ...string) bool {
-		config, err := d.servingTLS(hosts)
+		config, err := d.servingTLS(d.authority, hosts)
 		require.NoError(t, err)
 		before := last
 		last = config.Certificates[0].Leaf

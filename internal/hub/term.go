@@ -9,6 +9,7 @@ import (
 
 	"github.com/spokewire/spokewire/internal/hub/exchange"
 	"github.com/spokewire/spokewire/internal/hub/expiry"
+	"github.com/spokewire/spokewire/internal/hub/gate"
 	"github.com/spokewire/spokewire/internal/hub/presence"
 	"github.com/spokewire/spokewire/internal/hub/rollout"
 	"github.com/spokewire/spokewire/internal/hub/store"
@@ -45,9 +46,13 @@ func (h *hub) lead(ctx context.Context, s *store.Store, more ...loop) (err error
 		return err
 	}
 	defer t.close()
-	s.OnClusterDeleted(t.disconnect)
+	guard, err := gate.New(ctx, gate.Config{Store: s, Office: h.office, Rates: h.ClusterRates, Logger: h.Logger, Metrics: t.metrics})
+	if err != nil {
+		return err
+	}
+	s.OnCluster(t.disconnect, store.ClusterDeleted, store.ClusterRevoked, store.ClusterAwaited)
 	x, err := exchange.New(ctx, exchange.Config{
-		Store: s, Transport: t.client, Topics: h.link.topics, OnConnect: h.settle,
+		Store: s, Transport: t.client, Gate: guard, Topics: h.link.credentials.Topics, OnConnect: h.settle,
 		Jitter: rand.Float64, Logger: h.Logger, Metrics: t.metrics,
 	})
 	if err != nil {

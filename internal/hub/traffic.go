@@ -12,7 +12,7 @@ import (
 // recordTraffic records the hub's topics at its broker until ctx ends, for one cluster or all.
 // It writes nothing until it is subscribed, and a slow w costs only gaps in the recording.
 func (h *hub) recordTraffic(ctx context.Context, w io.Writer, cluster string, showSecrets bool) error {
-	capture := recording.Capture{NewClient: h.link.newExternalClient, Topics: h.link.topics, Cluster: cluster, ShowSecrets: showSecrets}
+	capture := recording.Capture{NewClient: h.link.newExternalClient, Topics: h.link.credentials.Topics, Cluster: cluster, ShowSecrets: showSecrets}
 	if h.link.credentials.External {
 		return capture.Run(ctx, w)
 	}

@@ -29,7 +29,7 @@ const (
 	backdate = 24 * time.Hour
 )
 
-// Authority signs certificates. They are valid for as long as its own is.
+// Authority signs certificates. Unless they are given an end, they are valid for as long as its own is.
 type Authority struct {
 	cert *x509.Certificate
 	key  crypto.Signer
@@ -56,13 +56,22 @@ func Load(path string) (*Authority, error) {
 	if err != nil {
 		return nil, fmt.Errorf("certificate authority: %w", err)
 	}
-	pair, err := tls.X509KeyPair(bundle, bundle)
+	a, err := Parse(bundle)
 	if err != nil {
 		return nil, fmt.Errorf("certificate authority %s is damaged; restore it from a backup: %w", path, err)
 	}
+	return a, nil
+}
+
+// Parse reads what [Generate] has made.
+func Parse(bundle []byte) (*Authority, error) {
+	pair, err := tls.X509KeyPair(bundle, bundle)
+	if err != nil {
+		return nil, err
+	}
 	key, ok := pair.PrivateKey.(crypto.Signer)
 	if !ok {
-		return nil, fmt.Errorf("certificate authority %s: its key cannot sign", path)
+		return nil, errors.New("its key cannot sign")
 	}
 	return &Authority{cert: pair.Leaf, key: key}, nil
 }
@@ -112,9 +121,7 @@ func (a *Authority) ServerTLS(hosts []string, clientAuth tls.ClientAuthType) (*t
 	if err != nil {
 		return nil, err
 	}
-	clients := x509.NewCertPool()
-	clients.AddCert(a.cert)
-	return &tls.Config{Certificates: []tls.Certificate{pair}, ClientCAs: clients, ClientAuth: clientAuth, MinVersion: tls.VersionTLS12}, nil
+	return &tls.Config{Certificates: []tls.Certificate{pair}, ClientCAs: Authorities{a}.Pool(), ClientAuth: clientAuth, MinVersion: tls.VersionTLS12}, nil
 }
 
 func (a *Authority) issue(template *x509.Certificate, usage x509.ExtKeyUsage) (certPEM, keyPEM []byte, err error) {
@@ -127,7 +134,9 @@ func (a *Authority) issue(template *x509.Certificate, usage x509.ExtKeyUsage) (c
 }
 
 func (a *Authority) sign(template *x509.Certificate, usage x509.ExtKeyUsage, key crypto.PublicKey) ([]byte, error) {
-	template.NotBefore, template.NotAfter = time.Now().Add(-backdate), a.cert.NotAfter
+	if template.NotBefore = time.Now().Add(-backdate); template.NotAfter.IsZero() {
+		template.NotAfter = a.cert.NotAfter
+	}
 	template.KeyUsage, template.ExtKeyUsage = x509.KeyUsageDigitalSignature, []x509.ExtKeyUsage{usage}
 	der, err := x509.CreateCertificate(rand.Reader, template, a.cert, key, a.key)
 	if err != nil {

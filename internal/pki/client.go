@@ -1,13 +1,16 @@
 package pki
 
 import (
+	"crypto"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"time"
 
 	certutil "k8s.io/client-go/util/cert"
+	"k8s.io/client-go/util/keyutil"
 )
 
 // Role keeps the two kinds of client apart: neither is let in at the other's door.
@@ -20,14 +23,13 @@ const (
 	Cluster Role = "spokewire:clusters"
 )
 
-// ErrBadRequest means that a certificate request cannot be signed.
-var ErrBadRequest = errors.New("not a valid certificate request in PEM")
+var errBadRequest = errors.New("not a valid certificate request in PEM")
 
 // Subject is whom a client certificate is for.
 type Subject struct {
 	Role Role
 	Name string
-	// UID ties a certificate to one Cluster object, and not to a later one of that name.
+	// UID ties a certificate to one enrolment of one Cluster object, and not to a later one of that name.
 	UID string
 }
 
@@ -49,28 +51,40 @@ func (a *Authority) IssueClient(s Subject) (certPEM, keyPEM []byte, err error) {
 	return a.issue(s.template(), x509.ExtKeyUsageClientAuth)
 }
 
-// NewRequest makes a key, which stays with the caller, and a request to certify it.
-func NewRequest() (requestPEM, keyPEM []byte, err error) {
-	key, keyPEM, err := newKey()
-	if err != nil {
-		return nil, nil, err
-	}
-	requestPEM, err = certutil.MakeCSRFromTemplate(key, &x509.CertificateRequest{})
-	return requestPEM, keyPEM, err
+// NewKey returns a key in PEM.
+func NewKey() ([]byte, error) {
+	_, keyPEM, err := newKey()
+	return keyPEM, err
 }
 
-// SignRequest certifies the key in a request. Everything else in the request is ignored.
-func (a *Authority) SignRequest(requestPEM []byte, s Subject) ([]byte, error) {
+// NewRequest returns a request to certify a key, which stays with the caller.
+func NewRequest(keyPEM []byte) ([]byte, error) {
+	key, err := keyutil.ParsePrivateKeyPEM(keyPEM)
+	if err != nil {
+		return nil, err
+	}
+	return certutil.MakeCSRFromTemplate(key, &x509.CertificateRequest{})
+}
+
+// ReadRequest returns the key in a request. Everything else in it is ignored.
+func ReadRequest(requestPEM []byte) (crypto.PublicKey, error) {
 	block, _ := pem.Decode(requestPEM)
 	if block == nil {
-		return nil, ErrBadRequest
+		return nil, errBadRequest
 	}
 	request, err := x509.ParseCertificateRequest(block.Bytes)
 	if err == nil {
 		err = request.CheckSignature()
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrBadRequest, err)
+		return nil, fmt.Errorf("%w: %w", errBadRequest, err)
 	}
-	return a.sign(s.template(), x509.ExtKeyUsageClientAuth, request.PublicKey)
+	return request.PublicKey, nil
+}
+
+// Certify returns a client certificate for a key. The zero time stands for the authority's own end.
+func (a *Authority) Certify(key crypto.PublicKey, s Subject, until time.Time) ([]byte, error) {
+	template := s.template()
+	template.NotAfter = until
+	return a.sign(template, x509.ExtKeyUsageClientAuth, key)
 }

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/spokewire/spokewire/internal/agent/identity"
 	"github.com/spokewire/spokewire/internal/agent/inbox"
 	"github.com/spokewire/spokewire/internal/agent/link"
 	"github.com/spokewire/spokewire/internal/heartbeat"
@@ -28,6 +29,7 @@ type Cluster struct {
 	logger    *slog.Logger
 	topics    transport.Topics
 	transport transport.Transport
+	identity  *identity.Identity
 	disk      *disk
 	conn      atomic.Pointer[net.Conn]
 
@@ -56,7 +58,7 @@ func (c *Cluster) Start() {
 		return
 	}
 	l, err := link.New(link.Config{
-		Cluster: c.Name, ClientID: c.agentID(), Transport: c.transport, Topics: c.topics, Store: c.disk,
+		Cluster: c.Name, ClientID: c.agentID(), Transport: c.transport, Identity: c.identity, Topics: c.topics, Store: c.disk,
 		About: heartbeat.About{
 			Name: heartbeat.Fit(c.agentID() + " in a simulated fleet"), Version: heartbeat.Fit(process.Version()),
 			KubernetesVersion: "simulated", IntervalMillis: c.fleet.config.HeartbeatInterval.Milliseconds(),

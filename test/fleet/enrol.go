@@ -3,6 +3,7 @@ package fleet
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -10,9 +11,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 
+	"github.com/spokewire/spokewire/internal/agent/identity"
 	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
 	"github.com/spokewire/spokewire/internal/driver"
-	"github.com/spokewire/spokewire/internal/pki"
 	"github.com/spokewire/spokewire/pkg/transport"
 	"github.com/spokewire/spokewire/pkg/transport/mqtt"
 	"github.com/spokewire/spokewire/pkg/transport/nats"
@@ -25,20 +26,31 @@ func (f *Fleet) enrol(ctx context.Context, site Site) (*Cluster, error) {
 	if err := f.register(ctx, site); err != nil {
 		return nil, err
 	}
-	request, key, err := pki.NewRequest()
+	keys, err := identity.NewFile()
+	if err != nil {
+		return nil, err
+	}
+	request, err := keys.Request()
 	if err != nil {
 		return nil, err
 	}
 	var credentials v1alpha1.Credentials
-	err = call(ctx, f.request(http.MethodPost).Name(site.Name).SubResource("credentials"), v1alpha1.CredentialsRequest{CertificateRequest: request}, &credentials)
+	err = call(ctx, f.request(http.MethodPost).Name(site.Name).SubResource("credentials"), request, &credentials)
 	if err != nil {
 		return nil, err
 	}
-	if credentials.Certificate == nil {
-		key = nil
+	if credentials.Grant == nil {
+		return nil, errors.New("the hub is too old to enrol an agent with keys")
 	}
 	c := newCluster(f, site.Name, credentials.Topics)
-	c.transport, err = c.newTransport(credentials, key)
+	keys.Grant = *credentials.Grant
+	if c.identity, err = identity.InMemory(keys); err != nil {
+		return nil, err
+	}
+	if credentials.Certificate == nil {
+		keys.TLSKey = nil
+	}
+	c.transport, err = c.newTransport(credentials, keys.TLSKey)
 	return c, err
 }
 

@@ -19,6 +19,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/util/rand"
 
+	"github.com/spokewire/spokewire/internal/agent/identity"
 	"github.com/spokewire/spokewire/internal/agent/inbox"
 	"github.com/spokewire/spokewire/internal/envelope"
 	"github.com/spokewire/spokewire/internal/heartbeat"
@@ -53,6 +54,8 @@ type Saved struct {
 type Config struct {
 	Cluster, ClientID string
 	Transport         transport.Transport
+	// Identity is nil for an agent without keys, which obeys whatever the broker brings.
+	Identity *identity.Identity
 	// Topics has the cluster filled in.
 	Topics transport.Topics
 	Store  Store
@@ -106,8 +109,14 @@ func New(config Config) (*Link, error) {
 		Config: config, outbox: newOutbox(), specs: make(chan *arrival, specQueueLength), heldIDs: map[string]inbox.Key{},
 		session: heartbeat.Session{Run: rand.String(runLength)}, sequence: saved.Sequence, reserved: saved.Sequence,
 	}
+	if l.Identity != nil {
+		saved.Hubs = append(saved.Hubs, l.Identity.Grant().Source)
+	}
 	l.contacts = newContacts(transport.AddressOf(l.Topics.AgentEvents).Source, saved.Hubs, l.About.Interval(), l.Jitter)
 	l.Transport = envelope.Wrap(config.Transport, func(topic string) bool { return l.isHub(transport.AddressOf(topic).Source) })
+	if l.Identity != nil {
+		l.Transport = l.Identity.Guard(l.Transport, l.Topics, l.Logger, l.Metrics)
+	}
 	l.registerMetrics()
 
 	for _, s := range saved.Statuses {

@@ -58,6 +58,17 @@ func decisions() map[string]string {
 		"DELETE " + ownAPI + "/clusters/{name}":           adminsOnly,
 		"POST " + ownAPI + "/clusters/{name}/credentials": adminsOnly,
 
+		"POST " + ownAPI + "/clusters/{name}/revoke":  adminsOnly,
+		"POST " + ownAPI + "/clusters/{name}/readmit": adminsOnly,
+		"POST " + ownAPI + "/clusters/{name}/renew":   byItself,
+		"POST " + ownAPI + "/join":                    byItself,
+		"POST " + ownAPI + "/tokens":                  adminsOnly,
+		"GET " + ownAPI + "/tokens":                   adminsOnly,
+		"DELETE " + ownAPI + "/tokens/{id}":           adminsOnly,
+		"GET " + ownAPI + "/keys":                     adminsOnly,
+		"POST " + ownAPI + "/keys/rotate":             adminsOnly,
+		"POST " + ownAPI + "/keys/retire":             adminsOnly,
+
 		"GET /api/v1/namespaces":                    everyRole,
 		"GET /api/v1/namespaces/{name}":             readersOfEdge1,
 		"GET /api/v1/namespaces/{namespace}/events": readersOfEdge1,
@@ -135,7 +146,7 @@ func requestFor(pattern string) string {
 	if strings.HasPrefix(pattern, "/") {
 		pattern = "OPTIONS " + pattern
 	}
-	return strings.NewReplacer("{$}", "", "{namespace}", "edge1", "clusters/{name}", "clusters/edge1", "namespaces/{name}", "namespaces/edge1", "{name}", "shop").
+	return strings.NewReplacer("{$}", "", "{namespace}", "edge1", "clusters/{name}", "clusters/edge1", "namespaces/{name}", "namespaces/edge1", "{name}", "shop", "{id}", "1").
 		Replace(pattern) + "?cluster=edge1"
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/spokewire/spokewire/internal/heartbeat"
 	"github.com/spokewire/spokewire/internal/hub/delivery"
 	"github.com/spokewire/spokewire/internal/hub/downlink"
+	"github.com/spokewire/spokewire/internal/hub/gate"
 	"github.com/spokewire/spokewire/internal/hub/ingest"
 	"github.com/spokewire/spokewire/internal/hub/presence"
 	"github.com/spokewire/spokewire/internal/hub/resync"
@@ -27,6 +28,8 @@ import (
 type Config struct {
 	Store     *store.Store
 	Transport transport.Transport
+	// Gate is nil to take the broker's word for everything, as the simulation does.
+	Gate *gate.Gate
 	// Topics has the hub's source ID filled in.
 	Topics transport.Topics
 	// OnConnect, if set, is called each time the hub is subscribed. It must not block.
@@ -53,21 +56,36 @@ func New(ctx context.Context, config Config) (*Exchange, error) {
 	if err != nil {
 		return nil, err
 	}
-	config.Transport = envelope.Wrap(config.Transport, func(topic string) bool {
-		return tracker.LinkOf(transport.AddressOf(topic).Cluster) == store.Online
-	})
+	understands := func(topic string) bool { return tracker.LinkOf(transport.AddressOf(topic).Cluster) == store.Online }
+	if config.Gate != nil {
+		config.Transport = config.Gate.Wrap(config.Transport, config.Topics, understands)
+	} else {
+		config.Transport = envelope.Wrap(config.Transport, understands)
+	}
 	x := &Exchange{Config: config, Presence: tracker, connected: make(chan struct{}, 1)}
 	down := downlink.Downlink{Transport: x.Transport, Topics: x.Topics, Source: x.Store.Source()}
 	x.resync = resync.New(resync.Config{Store: x.Store, Downlink: down, Presence: tracker, Logger: x.Logger, Metrics: x.Metrics})
 	x.ingest = ingest.New(ingest.Config{Store: x.Store, OnEvent: x.react, Logger: x.Logger, Metrics: x.Metrics})
 	x.delivery = delivery.New(delivery.Config{
-		Store: x.Store, Downlink: down, LinkOf: tracker.LinkOf, HoldsDelete: x.resync.HoldsDelete, OnSend: x.ingest.Sent,
+		Store: x.Store, Downlink: down, LinkOf: x.linkOf, HoldsDelete: x.resync.HoldsDelete, OnSend: x.ingest.Sent,
 		Probe:    func(cluster string) { x.resync.Probe(cluster, true) },
 		OnRepeat: func(cluster, id string) { x.resync.Ask(cluster, id) },
 		Jitter:   x.Jitter, Logger: x.Logger, Metrics: x.Metrics,
 	})
 	x.Store.OnClusterCreated(x.resync.Greet) // On an external broker, its agent may have been there for long.
+	x.Store.OnCluster(func(cluster string) {
+		x.delivery.Restart(cluster)
+		x.resync.Greet(cluster)
+	}, store.ClusterEnrolled)
 	return x, nil
+}
+
+// linkOf takes a closed cluster for offline, even if it was never heard.
+func (x *Exchange) linkOf(cluster string) store.Link {
+	if x.Gate != nil && x.Gate.IsClosed(cluster) {
+		return store.Offline
+	}
+	return x.Presence.LinkOf(cluster)
 }
 
 // Run works until ctx ends. It fails only if the store cannot be read.

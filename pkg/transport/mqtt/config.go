@@ -39,6 +39,9 @@ type Config struct {
 	ClientCertData []byte `json:"clientCertData,omitempty"`
 	ClientKeyData  []byte `json:"clientKeyData,omitempty"`
 
+	// IdentityFile has the keys with which Spokewire's agent signs, and those of its hub. A transport does not read it.
+	IdentityFile string `json:"identityFile,omitempty"`
+
 	// KeepAlive is in seconds. It defaults to 20; 0 turns it off.
 	KeepAlive *uint16 `json:"keepAlive,omitempty"`
 	// DialTimeout bounds an attempt to connect. By default one may take a minute, but not 5 s of silence.
@@ -57,7 +60,7 @@ var verbatimKeys = []string{"username", "password"}
 func LoadConfig(path string) (Config, error) {
 	var c Config
 	err := configfile.Load(path, &c, verbatimKeys, func() error {
-		configfile.Resolve(path, &c.CAFile, &c.ClientCertFile, &c.ClientKeyFile)
+		configfile.Resolve(path, &c.IdentityFile, &c.CAFile, &c.ClientCertFile, &c.ClientKeyFile)
 		_, tlsErr := c.tlsConfig()
 		return errors.Join(c.validate(), c.Topics.Validate(), tlsErr)
 	})

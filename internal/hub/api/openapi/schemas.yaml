@@ -110,10 +110,11 @@ kinds:
         type: object
         description: What the hub knows of the cluster. A client cannot write it.
         properties:
-          conditions: {<<: *conditions, description: "Connected; and DuplicateAgents or Removing while they hold."}
+          conditions: {<<: *conditions, description: "Connected and Enrolled; and DuplicateAgents or Removing while they hold."}
           lastSeen: {<<: *time, description: When its agent was last heard. A watch does not report a change of this alone.}
           agentVersion: {type: string, description: The version of its agent.}
           kubernetesVersion: {type: string, description: Its version of Kubernetes.}
+          certificateExpires: {<<: *time, description: When the newest certificate of its enrolled agent ends.}
           bundles:
             type: object
             description: Counts of its bundles. A watch does not report a change of these alone.
