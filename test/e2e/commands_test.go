@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -85,15 +86,12 @@ func TestARefusedApplyNamesTheFileAndStoresNothing(t *testing.T) {
 
 func TestTheEmbeddedBrokerTakesOnlyCertificatesOfItsClusters(t *testing.T) {
 	t.Parallel()
-	s := embeddedSite(t)
+	s := newSite(t).withoutKeys().startHub("").startAgent()
 	config, err := mqtt.LoadConfig(s.agentConfig())
 	require.NoError(t, err)
 	key, err := os.Stat(config.ClientKeyFile)
 	require.NoError(t, err)
 	assert.Equal(t, os.FileMode(0o600), key.Mode())
-	awaitLog := func(p *testenv.Process, text string) {
-		testenv.Eventually(t, func(c *assert.CollectT) { assert.Contains(c, p.Log(), text) })
-	}
 
 	admin, err := s.hub.Config()
 	require.NoError(t, err)
@@ -109,7 +107,7 @@ func TestTheEmbeddedBrokerTakesOnlyCertificatesOfItsClusters(t *testing.T) {
 		agent := testenv.NewAgent(binDir, t.TempDir(), impostor[0], s.User.Kubeconfig, impostor[1])
 		require.NoError(t, agent.Launch(t.Context()))
 		t.Cleanup(agent.Kill)
-		awaitLog(agent.Process, cause)
+		s.awaitLog(agent.Process, regexp.QuoteMeta(cause))
 	}
 
 	// A cluster of the same name is another cluster.
@@ -119,7 +117,7 @@ func TestTheEmbeddedBrokerTakesOnlyCertificatesOfItsClusters(t *testing.T) {
 	require.NoError(t, s.agent.Stop())
 	require.NoError(t, os.Truncate(s.agent.LogPath, 0))
 	require.NoError(t, s.agent.Launch(t.Context()))
-	awaitLog(s.agent.Process, "was removed; get new credentials")
+	s.awaitLog(s.agent.Process, "was removed; get new credentials")
 }
 
 func TestTheAgentLinksNothingOfTheHub(t *testing.T) {

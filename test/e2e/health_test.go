@@ -164,7 +164,7 @@ func (s *site) cutOffSpoke() (restore func()) {
 
 func TestAnAgentThatReportsNoHealthIsWaitedForAsBefore(t *testing.T) {
 	t.Parallel()
-	s := newSite(t).startHub("")
+	s := newSite(t).withoutKeys().startHub("")
 	agent := s.script(s.agentConfig(), specTopic, statusTopic)
 	s.apply("", s.ConfigMap("a", "1"))
 	spec, _ := await(agent, anything[codec.Spec])

@@ -34,7 +34,7 @@ func newStockSite(t *testing.T, mosquitto bool) stockSite {
 	if mosquitto {
 		brokerConfig = s.startMosquitto()
 	}
-	s.startHub(brokerConfig)
+	s.withoutKeys().startHub(brokerConfig)
 
 	// The CRD is OCM's own, as on a cluster that its operator has set up.
 	dir, err := exec.CommandContext(t.Context(), "go", "list", "-m", "-f", "{{.Dir}}", "open-cluster-management.io/api").Output()

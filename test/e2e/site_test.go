@@ -32,6 +32,8 @@ type site struct {
 	mosquitto *testenv.Mosquitto
 	hub       *testenv.Hub
 	hubFlags  []string
+	// noKeys is for an agent that cannot sign.
+	noKeys bool
 	// bin, if set, takes the place of binDir.
 	bin   string
 	agent *testenv.Agent
@@ -100,7 +102,12 @@ func (s *site) startHub(brokerConfig string) *site {
 	s.hub = testenv.NewHub(cmp.Or(s.bin, binDir), s.dir, brokerConfig, s.hubFlags...)
 	s.hub.QuickCLI = filepath.Join(quickBinDir, "hub")
 	s.manage(s.hub.Process)
-	s.run("cluster", "add", fixture.Cluster, "--out", filepath.Dir(s.agentConfig()))
+	s.run("cluster", "add", fixture.Cluster, "--out", filepath.Dir(s.agentConfig()), "--no-keys="+strconv.FormatBool(s.noKeys))
+	return s
+}
+
+func (s *site) withoutKeys() *site {
+	s.noKeys = true
 	return s
 }
 

@@ -17,7 +17,7 @@ import (
 
 func TestOurHubAndTwoStockSourcesShareOneAgent(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
+	s := newSite(t).withoutKeys()
 	s.startHub(s.startMosquitto())
 	config, err := mqtt.LoadConfig(s.file(fixture.Cluster+"/mqtt.yaml", fmt.Sprintf(`{brokerHost: %q, topics: {sourceEvents: sources/+/clusters/edge1/sourceevents,
   agentEvents: sources/+/clusters/edge1/agentevents, agentBroadcast: clusters/edge1/agentbroadcast}}`, s.mosquitto.Address)))

@@ -19,7 +19,7 @@ func noise(length int) string {
 
 func TestABundleAboveTheBrokersLimitArrivesOrSaysWhyNot(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
+	s := newSite(t).withoutKeys()
 	config := s.startMosquitto()
 	require.NoError(t, s.mosquitto.LimitPackets(t.Context(), 128_000))
 	s.startHub(config)

@@ -37,7 +37,7 @@ func TestABundleTravelsOverNATSAndSurvivesItsRestart(t *testing.T) {
 	written, err := os.ReadFile(filepath.Join(out, "nats.yaml"))
 	require.NoError(t, err)
 	assert.NotContains(t, string(written), "secret")
-	s.agent = testenv.NewAgent(binDir, s.dir, fixture.Cluster, s.User.Kubeconfig, s.file("agent.yaml", string(written)+token), "--workload-source-driver", "nats")
+	s.agent = testenv.NewAgent(binDir, s.dir, fixture.Cluster, s.User.Kubeconfig, s.file(fixture.Cluster+"/agent.yaml", string(written)+token), "--workload-source-driver", "nats")
 	s.manage(s.agent.Process)
 
 	s.applyAndWait(s.ConfigMap("a", "1"))

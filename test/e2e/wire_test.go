@@ -224,7 +224,7 @@ func TestAStockSourceIsServed(t *testing.T) {
 
 func TestTheHubSendsAgainUntilItIsAnswered(t *testing.T) {
 	t.Parallel()
-	s := newSite(t).startHub("")
+	s := newSite(t).withoutKeys().startHub("")
 	agent := s.script(s.agentConfig(), specTopic, statusTopic)
 	s.apply("", s.ConfigMap("a", "1"))
 	first, _ := await(agent, anything[codec.Spec])
