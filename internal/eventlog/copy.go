@@ -97,9 +97,8 @@ func copyLog(ctx context.Context, db database, to transaction) (head int64, _ er
 		func(events []Event) *writes { return &writes{events: events} }); err != nil {
 		return 0, err
 	}
-	if err := copyPages(to, func(last Blob) ([]Blob, error) {
-		return collect(from, scanBlob, `SELECT hash, encoding, key_id, data FROM blobs WHERE hash > $1 ORDER BY hash LIMIT $2`, last.Hash, itemsPerCopy)
-	}, func(blobs []Blob) *writes { return &writes{blobs: blobs} }); err != nil {
+	if err := copyPages(to, func(last Blob) ([]Blob, error) { return reader{from}.BlobsAfter(last.Hash, itemsPerCopy) },
+		func(blobs []Blob) *writes { return &writes{blobs: blobs} }); err != nil {
 		return 0, err
 	}
 	if err := copyPages(to, func(last tableRow) ([]tableRow, error) {

@@ -8,7 +8,7 @@ import (
 // formatVersion covers the tables and the events in them. A change needs a
 // migration from every released version. Later formats have the tables of format 1 and more in their
 // events. A log takes it with its first write, so a hub that refuses to start leaves it to the older one.
-const formatVersion = 5
+const formatVersion = 6
 
 const maxReaders = 8
 
@@ -28,6 +28,8 @@ type database interface {
 	checkStructure(context.Context) error
 	// copyTo fills an empty file with a snapshot, as a SQLite database.
 	copyTo(ctx context.Context, path string) error
+	// purge may run beside views and transactions.
+	purge(context.Context, Extent) error
 	close() error
 }
 
@@ -73,6 +75,10 @@ type state struct {
 type writes struct {
 	events  []Event
 	removed []int64
+	// rewritten take the place of the events that have their numbers.
+	rewritten []Event
+	// A blob is stored after the one with its hash is dropped, if that is.
+	dropped []string
 	blobs   []Blob
 	put     []tableRow
 	deleted []rowKey
@@ -86,7 +92,11 @@ type tableRow struct {
 }
 
 const (
-	raiseFormat      = `UPDATE format SET version = $1 WHERE version < $1`
+	raiseFormat = `UPDATE format SET version = $1 WHERE version < $1`
+	// reviveBlob ends the statement that stores a blob.
+	reviveBlob = `ON CONFLICT (hash) DO UPDATE SET encoding = excluded.encoding, key_id = excluded.key_id, data = excluded.data
+		WHERE blobs.encoding = '` + Erased + `'`
+	rewriteEvent     = `UPDATE events SET data = $1, checksum = $2 WHERE seq = $3`
 	savepoint        = `SAVEPOINT command`
 	releaseSavepoint = `RELEASE SAVEPOINT command`
 	backToSavepoint  = `ROLLBACK TO SAVEPOINT command`

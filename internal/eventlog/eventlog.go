@@ -59,6 +59,9 @@ type Blob struct {
 	Data            []byte
 }
 
+// Erased is the encoding of a blob whose data is no longer the content that its hash stands for.
+const Erased = "erased"
+
 // Log is an open event log. It is safe for concurrent use.
 type Log struct {
 	db database

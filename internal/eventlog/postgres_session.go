@@ -189,9 +189,15 @@ func (s *postgresSession) write(w *writes) error {
 	if len(w.removed) > 0 {
 		s.queued.Queue(`DELETE FROM events WHERE seq = ANY($1)`, w.removed)
 	}
+	for _, e := range w.rewritten {
+		s.queued.Queue(rewriteEvent, e.Data, e.checksum(), e.Seq)
+	}
+	if len(w.dropped) > 0 {
+		s.queued.Queue(`DELETE FROM blobs WHERE hash = ANY($1::bytea[])`, asBytes([]any{w.dropped})...)
+	}
 	if blobs := w.blobs; len(blobs) > 0 {
 		s.queued.Queue(`INSERT INTO blobs (hash, encoding, key_id, data)
-			SELECT * FROM unnest($1::bytea[], $2::bytea[], $3::bytea[], $4::bytea[]) ON CONFLICT (hash) DO NOTHING`,
+			SELECT * FROM unnest($1::bytea[], $2::bytea[], $3::bytea[], $4::bytea[]) `+reviveBlob,
 			column(blobs, func(b Blob) []byte { return []byte(b.Hash) }), column(blobs, func(b Blob) []byte { return []byte(b.Encoding) }),
 			column(blobs, func(b Blob) []byte { return []byte(b.KeyID) }), column(blobs, func(b Blob) []byte { return b.Data }))
 	}

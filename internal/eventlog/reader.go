@@ -39,6 +39,8 @@ type Reader interface {
 	Streams(prefix string) ([]string, error)
 	// Blob returns the blob with a hash.
 	Blob(hash string) (Blob, error)
+	// BlobsAfter returns up to limit blobs whose hashes follow another, in order.
+	BlobsAfter(hash string, limit int) ([]Blob, error)
 	// Get returns the value of a key in a projection table.
 	Get(table, key string) ([]byte, error)
 	// Keys returns every key of a projection table.
@@ -92,6 +94,10 @@ func (r reader) Blob(hash string) (Blob, error) {
 	b := Blob{Hash: hash}
 	err := r.queryRow(`SELECT encoding, key_id, data FROM blobs WHERE hash = $1`, []any{hash}, &b.Encoding, &b.KeyID, &b.Data)
 	return b, err
+}
+
+func (r reader) BlobsAfter(hash string, limit int) ([]Blob, error) {
+	return collect(r, scanBlob, `SELECT hash, encoding, key_id, data FROM blobs WHERE hash > $1 ORDER BY hash LIMIT $2`, hash, limit)
 }
 
 func (r reader) Get(table, key string) (value []byte, err error) {

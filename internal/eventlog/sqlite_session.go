@@ -213,8 +213,18 @@ func (s *sqliteSession) write(w *writes) error {
 			return err
 		}
 	}
+	for _, e := range w.rewritten {
+		if err := s.exec(rewriteEvent, e.Data, e.checksum(), e.Seq); err != nil {
+			return err
+		}
+	}
+	for _, hash := range w.dropped {
+		if err := s.exec(`DELETE FROM blobs WHERE hash = ?`, hash); err != nil {
+			return err
+		}
+	}
 	for _, b := range w.blobs {
-		if err := s.exec(`INSERT INTO blobs (hash, encoding, key_id, data) VALUES (?, ?, ?, ?) ON CONFLICT (hash) DO NOTHING`, b.Hash, b.Encoding, b.KeyID, b.Data); err != nil {
+		if err := s.exec(`INSERT INTO blobs (hash, encoding, key_id, data) VALUES (?, ?, ?, ?) `+reviveBlob, b.Hash, b.Encoding, b.KeyID, b.Data); err != nil {
 			return err
 		}
 	}

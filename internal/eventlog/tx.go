@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"maps"
 	"slices"
 	"strings"
 )
@@ -19,8 +20,12 @@ type Tx interface {
 	Append(Event) (Event, error)
 	// Remove takes an event out of the log. Its number is not issued again.
 	Remove(seq int64) error
-	// PutBlob stores a blob, unless one with its hash exists.
+	// Rewrite gives a stored event other data, for a migration. Its other fields must be as they were read.
+	Rewrite(Event) error
+	// PutBlob stores a blob, unless one with its hash exists and is not [Erased].
 	PutBlob(Blob) error
+	// RemoveBlob takes a blob out, if it is there. Its bytes stay in the files until [Log.Purge].
+	RemoveBlob(hash string) error
 	// Put sets a key in a projection table.
 	Put(table, key string, value []byte) error
 	// Delete removes a key from a projection table, if it is there.
@@ -48,13 +53,15 @@ type overlay struct {
 type heldWrites struct {
 	events       []Event
 	removed      []int64
+	rewritten    []Event
+	dropped      map[string]bool
 	blobs        map[string]Blob
 	rows         map[rowKey]rowState
 	count, bytes int
 }
 
 func noWrites() heldWrites {
-	return heldWrites{blobs: map[string]Blob{}, rows: map[rowKey]rowState{}}
+	return heldWrites{dropped: map[string]bool{}, blobs: map[string]Blob{}, rows: map[rowKey]rowState{}}
 }
 
 // isolate runs a command so that its failure undoes only its own writes. It
@@ -97,7 +104,7 @@ func (t *overlay) flush() error {
 	if t.failed != nil || t.held.count == 0 {
 		return t.failed
 	}
-	w := writes{events: t.held.events, removed: t.held.removed}
+	w := writes{events: t.held.events, removed: t.held.removed, rewritten: t.held.rewritten, dropped: slices.Collect(maps.Keys(t.held.dropped))}
 	for _, b := range t.held.blobs {
 		w.blobs = append(w.blobs, b)
 	}
@@ -134,8 +141,19 @@ func (t *overlay) Remove(seq int64) error {
 	return t.hold(0)
 }
 
+func (t *overlay) Rewrite(e Event) error {
+	t.held.rewritten = append(t.held.rewritten, e)
+	return t.hold(len(e.Data))
+}
+
+func (t *overlay) RemoveBlob(hash string) error {
+	delete(t.held.blobs, hash)
+	t.held.dropped[hash] = true
+	return t.hold(0)
+}
+
 func (t *overlay) PutBlob(b Blob) error {
-	if _, isHeld := t.held.blobs[b.Hash]; isHeld {
+	if held, isHeld := t.held.blobs[b.Hash]; isHeld && held.Encoding != Erased {
 		return nil
 	}
 	t.held.blobs[b.Hash] = b
@@ -176,10 +194,17 @@ func (t *overlay) Get(table, key string) ([]byte, error) {
 
 func (t *overlay) Blob(hash string) (Blob, error) {
 	_, isHeld := t.held.blobs[hash]
-	if err := t.flushIf(isHeld); err != nil {
+	if err := t.flushIf(isHeld || t.held.dropped[hash]); err != nil {
 		return Blob{}, err
 	}
 	return t.stored.Blob(hash)
+}
+
+func (t *overlay) BlobsAfter(hash string, limit int) ([]Blob, error) {
+	if err := t.flush(); err != nil {
+		return nil, err
+	}
+	return t.stored.BlobsAfter(hash, limit)
 }
 
 func (t *overlay) flushRows(table, prefix string) error {
@@ -214,7 +239,7 @@ func (t *overlay) ScanAfter(table, prefix, after string, limit int) ([]Row, erro
 
 // flushEvents writes what is held if a read of the streams with a prefix could see any of it.
 func (t *overlay) flushEvents(prefix string) error {
-	return t.flushIf(len(t.held.removed) > 0 || slices.ContainsFunc(t.held.events, func(e Event) bool { return strings.HasPrefix(e.Stream, prefix) }))
+	return t.flushIf(len(t.held.removed)+len(t.held.rewritten) > 0 || slices.ContainsFunc(t.held.events, func(e Event) bool { return strings.HasPrefix(e.Stream, prefix) }))
 }
 
 func (t *overlay) Events(after int64, limit int) ([]Event, error) {
