@@ -3,7 +3,6 @@ package redact
 import (
 	"bytes"
 	"encoding/json"
-	"slices"
 
 	"github.com/cloudevents/sdk-go/v2/event"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -50,7 +49,7 @@ func (r *Redactor) metadata(text string) string {
 
 // statusPayload reports whether it has changed a payload.
 func (r *Redactor) statusPayload(data []byte) (_ []byte, changed bool) {
-	if !bytes.Contains(data, []byte(`"resourceStatus"`)) || !mayHoldSecret(data) {
+	if !bytes.Contains(data, []byte(`"resourceStatus"`)) || !MayHoldSecret(data) {
 		return data, false
 	}
 	var fields map[string]json.RawMessage
@@ -62,7 +61,7 @@ func (r *Redactor) statusPayload(data []byte) (_ []byte, changed bool) {
 		(fields["conditions"] != nil && json.Unmarshal(fields["conditions"], &status.Conditions) != nil) {
 		return []byte(r.token(data)), true
 	}
-	if !slices.ContainsFunc(status.ResourceStatus.Manifests, mayTell) {
+	if !Tells(status) {
 		return data, false
 	}
 	status = r.Status(status)

@@ -25,7 +25,7 @@ func (r *Redactor) JSON(document []byte) []byte {
 		return document
 	case !json.Valid(document):
 		return []byte(r.token(document))
-	case !mayHoldSecret(document):
+	case !MayHoldSecret(document):
 		return document
 	}
 	decoder := json.NewDecoder(bytes.NewReader(document))
@@ -41,8 +41,8 @@ func (r *Redactor) JSON(document []byte) []byte {
 	return redacted
 }
 
-// mayHoldSecret spares most documents a parse.
-func mayHoldSecret(document []byte) bool {
+// MayHoldSecret is false of most documents that have none, which spares them a parse.
+func MayHoldSecret(document []byte) bool {
 	lower := bytes.ToLower(document)
 	return bytes.Contains(lower, []byte(`secr`)) || bytes.Contains(lower, []byte(`"stringdata"`)) || bytes.Contains(lower, []byte(`\u00`))
 }
@@ -59,22 +59,21 @@ func (r *Redactor) walk(node any) (met bool) {
 		}
 	case map[string]any:
 		if isSecret(node) {
-			r.secret(node)
-			return true
+			return r.secret(node)
 		}
 		if items, isList := node["items"].([]any); isList && node["kind"] == "SecretList" { // Its items need no kind.
 			for _, item := range items {
 				if secret, isObject := item.(map[string]any); isObject {
-					r.secret(secret)
+					met = r.secret(secret) || met
 				}
 			}
-			return true
+			return met || r.picks == nil
 		}
 		for _, key := range slices.Sorted(maps.Keys(node)) {
 			met = r.walk(node[key]) || met
 		}
 		holds := met
-		met = r.annotations(node, func(text string) bool { return quotedSecret.MatchString(text) || (holds && mayCopy(text, nil)) }) || met
+		met = r.annotations(node, func(text string) bool { return r.isQuotedIn(text) || (holds && mayCopy(text, nil)) }) || met
 	}
 	return met
 }
@@ -89,8 +88,11 @@ func isSecret(object map[string]any) bool {
 	return (kind == "secret" && hasMetadata) || (strings.HasPrefix(kind, "secr") && (hasData || hasStringData)) || (hasMetadata && hasStringData)
 }
 
-// secret takes every field that it does not know for a misspelt place of values.
-func (r *Redactor) secret(secret map[string]any) {
+// secret takes every field that it does not know for a misspelt place of values. It reports whether the Secret is one to redact.
+func (r *Redactor) secret(secret map[string]any) bool {
+	if r.picks != nil && !r.picks(nameOf(secret)) {
+		return false
+	}
 	var values []string
 	for _, field := range slices.Sorted(maps.Keys(secret)) {
 		if slices.Contains([]string{"apiVersion", "kind", "metadata", "type", "immutable"}, field) {
@@ -118,6 +120,7 @@ func (r *Redactor) secret(secret map[string]any) {
 			metadata[field] = r.value(metadata[field])
 		}
 	}
+	return true
 }
 
 var metadataFields = []string{
@@ -147,9 +150,13 @@ func mayCopy(annotation string, values []string) bool {
 func (r *Redactor) entry(key, text string, encoded bool) (token, plain string) {
 	if plain = text; encoded {
 		decoded, err := base64.StdEncoding.DecodeString(text)
-		if err != nil && strings.Contains(text, "${spokewire:") { // A template's, which may well become base64.
+		switch {
+		case err == nil:
+		case r.picks != nil || erasedMark.MatchString(text):
+			return r.token([]byte(text)), text
+		case strings.Contains(text, "${spokewire:"): // A template's, which may well become base64.
 			return r.token([]byte(text)) + " (with a placeholder)", text
-		} else if err != nil {
+		default:
 			return r.token([]byte(text)) + " (not base64)", text
 		}
 		plain = string(decoded)
@@ -159,7 +166,7 @@ func (r *Redactor) entry(key, text string, encoded bool) (token, plain string) {
 	}
 	token = r.token([]byte(plain))
 	// The server parses these two.
-	if (key == ".dockerconfigjson" || key == ".dockercfg") && json.Valid([]byte(plain)) {
+	if (key == ".dockerconfigjson" || key == ".dockercfg") && r.picks == nil && json.Valid([]byte(plain)) {
 		if token = `{"redacted":"` + token + `"}`; encoded {
 			token = base64.StdEncoding.EncodeToString([]byte(token))
 		}

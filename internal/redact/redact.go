@@ -5,6 +5,7 @@
 package redact
 
 import (
+	"bytes"
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
@@ -16,13 +17,25 @@ const prefix = "REDACTED"
 
 // Redactor makes tokens. A nil one redacts nothing.
 type Redactor struct {
-	token func(value []byte) string
+	newToken func(value []byte) string
+	// picks, if set, limits it to some Secrets, which it erases.
+	picks func(Name) bool
+}
+
+// token lets it show that a value was erased.
+func (r *Redactor) token(value []byte) string {
+	if r.picks == nil && bytes.Contains(value, []byte(erasedPrefix)) {
+		if mark := erasedMark.Find(value); mark != nil {
+			return string(mark)
+		}
+	}
+	return r.newToken(value)
 }
 
 // Keyed returns a redactor whose tokens give no way to guess a value without the key. It is safe for concurrent use.
 func Keyed(key []byte) *Redactor {
 	const tokenBytes = 8
-	return &Redactor{func(value []byte) string {
+	return &Redactor{newToken: func(value []byte) string {
 		mac := hmac.New(sha256.New, key)
 		mac.Write(value)
 		return fmt.Sprintf("%s%x", prefix, mac.Sum(nil)[:tokenBytes])
@@ -35,7 +48,7 @@ func Random() *Redactor { return Keyed([]byte(rand.Text())) }
 // Numbered returns a redactor that counts the values as it meets them, for people to read.
 func Numbered() *Redactor {
 	numbers := map[string]int{}
-	return &Redactor{func(value []byte) string {
+	return &Redactor{newToken: func(value []byte) string {
 		if numbers[string(value)] == 0 {
 			numbers[string(value)] = len(numbers) + 1
 		}

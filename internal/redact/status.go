@@ -31,7 +31,7 @@ func quoteIn(c metav1.Condition) string {
 
 // holdsSecret is true of feedback from an object that has a Secret inside it.
 func holdsSecret(v workv1.FeedbackValue) bool {
-	return v.Value.JsonRaw != nil && mayHoldSecret([]byte(*v.Value.JsonRaw))
+	return v.Value.JsonRaw != nil && MayHoldSecret([]byte(*v.Value.JsonRaw))
 }
 
 // mayTell reports whether there is anything to redact. Rules get a Secret's data only if the agent lets them, which a status does not show.
@@ -42,13 +42,21 @@ func mayTell(m workv1.ManifestCondition) bool {
 	return len(m.StatusFeedbacks.Values) > 0 || slices.ContainsFunc(m.Conditions, func(c metav1.Condition) bool { return quoteIn(c) != "" })
 }
 
+// Tells reports whether a status may hold values of a Secret. It allocates nothing for most.
+func Tells(status workv1.ManifestWorkStatus) bool {
+	return slices.ContainsFunc(status.ResourceStatus.Manifests, mayTell)
+}
+
 // Status redacts what feedback and messages tell of Secrets. It changes only a copy.
 func (r *Redactor) Status(status workv1.ManifestWorkStatus) workv1.ManifestWorkStatus {
-	if r == nil || !slices.ContainsFunc(status.ResourceStatus.Manifests, mayTell) {
+	if r == nil || !Tells(status) {
 		return status
 	}
 	status = *status.DeepCopy()
 	for _, m := range status.ResourceStatus.Manifests {
+		if isOfSecret(m) && r.picks != nil && !r.picks(newName(m.ResourceMeta.Namespace, m.ResourceMeta.Name)) {
+			continue
+		}
 		for i, feedback := range m.StatusFeedbacks.Values {
 			if isOfSecret(m) {
 				text, _ := json.Marshal(feedback.Value) // It has only texts and numbers.
