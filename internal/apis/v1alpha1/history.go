@@ -38,12 +38,13 @@ const (
 	EntryCluster      EntryType = "cluster"
 	EntryRestore      EntryType = "restore"
 	EntryRollout      EntryType = "rollout"
+	EntryErase        EntryType = "erase"
 )
 
 // EntryTypes lists them.
 var EntryTypes = []EntryType{
 	EntryEdit, EntryRollback, EntryDelete, EntrySent, EntryReceived, EntryApplied, EntryHealthy, EntryUnhealthy, EntryFailed, EntryDrift,
-	EntryStatus, EntryDeleted, EntryLost, EntryDiverged, EntryConnected, EntryDisconnected, EntryCluster, EntryRestore, EntryRollout,
+	EntryStatus, EntryDeleted, EntryLost, EntryDiverged, EntryConnected, EntryDisconnected, EntryCluster, EntryRestore, EntryRollout, EntryErase,
 }
 
 // Entry is one thing that happened. The entries of one event share its Sequence.
@@ -130,4 +131,39 @@ type Faults struct {
 type Rebuilt struct {
 	// Repaired counts the rows that were not a fold of the events.
 	Repaired int `json:"repaired"`
+}
+
+// Erase asks for the old values of a Secret to be taken out of the log.
+type Erase struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	// Cluster, if set, limits that to the values which this cluster and its sets have had.
+	Cluster string `json:"cluster,omitempty"`
+}
+
+// Erased is the answer to an [Erase].
+type Erased struct {
+	// Sequence is that of its event, or 0 if nothing was written.
+	Sequence int64          `json:"sequence,omitempty"`
+	Erased   []ErasedObject `json:"erased"`
+	Kept     []KeptValue    `json:"kept"`
+}
+
+// ErasedObject says what was erased of the past of one object.
+type ErasedObject struct {
+	// Object is "bundle CLUSTER/NAME", "set NAME" or "cluster NAME".
+	Object string `json:"object"`
+	// Versions are a bundle's versions or a set's revisions.
+	Versions []int64 `json:"versions,omitempty"`
+	// Values counts earlier states of a cluster's values.
+	Values int `json:"values,omitempty"`
+	// LastApplied counts copies in kubectl's annotation.
+	LastApplied int `json:"lastApplied,omitempty"`
+	Statuses    int `json:"statuses,omitempty"`
+}
+
+// KeptValue says why an object still has an old value.
+type KeptValue struct {
+	Object string `json:"object"`
+	Reason string `json:"reason"`
 }

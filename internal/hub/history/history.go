@@ -61,7 +61,7 @@ func (q Query) timeline(ctx context.Context, s *store.Store) (*store.Timeline, e
 func (q Query) collector(s *store.Store, into *[]v1alpha1.Entry) func(store.Step) error {
 	n := narrator{q, q.redactor(s)}
 	return func(step store.Step) error {
-		entries, err := n.entries(step)
+		entries, err := n.withErasures(step)
 		*into = append(*into, slices.DeleteFunc(entries, func(e v1alpha1.Entry) bool { return !q.wants(e.Type) })...)
 		return err
 	}

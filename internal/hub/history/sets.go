@@ -37,6 +37,9 @@ var turnEntries = map[string]v1alpha1.EntryType{
 }
 
 func ofSet(step store.Step, redactor *redact.Redactor) (remark, error) {
+	if step.Type == store.HubErased {
+		return ofErasure(step)
+	}
 	before, after, err := step.SetEdits()
 	if err != nil {
 		return remark{}, err

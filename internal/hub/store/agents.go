@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -97,7 +98,16 @@ func (s *Store) AnySpec(ctx context.Context, cluster string) (*bundle.Spec, erro
 	})
 }
 
-func (v view) spec(b *Bundle, r Revision) (spec bundle.Spec, err error) {
+// spec fails for a version that is erased, so that no mark ever reaches a cluster.
+func (v view) spec(b *Bundle, r Revision) (bundle.Spec, error) {
+	spec, erasedBy, err := v.shownSpec(b, r)
+	if err == nil && erasedBy != 0 {
+		return bundle.Spec{}, fmt.Errorf("bundle %s/%s: %w", b.Cluster, b.Name, errErased("version", r.Version, erasedBy))
+	}
+	return spec, err
+}
+
+func (v view) shownSpec(b *Bundle, r Revision) (spec bundle.Spec, erasedBy int64, err error) {
 	spec = bundle.Spec{Time: r.Time, Header: bundle.Header{
 		Source: v.source, Cluster: b.Cluster, ID: b.ID, Version: r.Version,
 		Name: b.Name, Labels: r.Labels, Annotations: map[string]string{bundle.DigestAnnotation: r.Digest},
@@ -107,10 +117,10 @@ func (v view) spec(b *Bundle, r Revision) (spec bundle.Spec, err error) {
 		if !bundle.CanSkip(bundle.Spec{Work: r.Options}, spec) { // The agent may have lost the version before it.
 			spec.Work = r.Options
 		}
-		return spec, nil
+		return spec, 0, nil
 	}
-	spec.Work, err = v.joinSpec(r)
-	return spec, err
+	spec.Work, erasedBy, err = v.join(r)
+	return spec, erasedBy, err
 }
 
 // ClusterBundles returns the bundles of a cluster.
@@ -164,17 +174,18 @@ func (t *Tx) RecordMissing(b *Bundle) error {
 }
 
 // RecordStatus records a new status.
-func (t *Tx) RecordStatus(b *Bundle, r Report) error { return t.changeBundle(b, BundleReported, r) }
+func (t *Tx) RecordStatus(b *Bundle, r Report) error { return t.recordReport(b, BundleReported, r) }
 
 // RecordDeleted records the status that ends a delete, which leaves a tombstone.
 func (t *Tx) RecordDeleted(b *Bundle, r Report) error {
-	if err := t.changeBundle(b, BundleDeleted, r); err != nil {
+	if err := t.recordReport(b, BundleDeleted, r); err != nil {
 		return err
 	}
 	return t.finishRemoval(b.Cluster)
 }
 
 // RecordLingering records that the agent holds a version of a deleted bundle, which starts its delete again.
+// If that takes a version which is erased, the bundle is listed as a stray, for a person to decide.
 func (t *Tx) RecordLingering(b *Bundle, held int32) error {
 	if c, err := t.cluster(b.Cluster); err != nil || !c.Exists {
 		return err
@@ -182,12 +193,16 @@ func (t *Tx) RecordLingering(b *Bundle, held int32) error {
 	var l lingering
 	if b.LastLive != nil && held < b.Current.Version-1 {
 		last := *b.LastLive
-		spec, err := t.spec(b, last)
+		spec, erasedBy, err := t.shownSpec(b, last)
 		if err != nil {
 			return err
 		}
 		if last.Version = b.Current.Version - 1; !bundle.CanSkip(spec, bundle.Spec{DeletedAt: t.now}) {
 			l.Earlier = []Revision{last}
+		}
+		if len(l.Earlier) > 0 && erasedBy != 0 { // Without that version, the delete could take what was meant to stay.
+			_, err := t.RecordFound(spec.Header, Holding{Version: held})
+			return err
 		}
 	}
 	return t.changeBundle(b, BundleLingering, l)

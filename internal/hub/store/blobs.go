@@ -12,12 +12,10 @@ import (
 
 	"github.com/spokewire/spokewire/internal/eventlog"
 	"github.com/spokewire/spokewire/internal/placeholder"
+	"github.com/spokewire/spokewire/internal/redact"
 )
 
-const (
-	plainEncoding = "identity"
-	restoreAdvice = ": the log is damaged; restore it from a backup"
-)
+const restoreAdvice = ": the log is damaged; restore it from a backup"
 
 // hashKey keys every hash of content, so that a hash gives no way to guess a Secret.
 type hashKey []byte
@@ -32,7 +30,7 @@ func (k hashKey) sum(purpose string, content []byte) string {
 func (k hashKey) id() string { return k.sum("key id", nil)[:16] }
 
 func (k hashKey) blob(data []byte) eventlog.Blob {
-	return eventlog.Blob{Hash: k.sum("blob", data), Encoding: plainEncoding, Data: data}
+	return eventlog.Blob{Hash: k.sum("blob", data), Encoding: toBeSealed, Data: data}
 }
 
 // RedactionKey keeps the tokens of Secret values the same from one answer of this hub to the next.
@@ -55,6 +53,9 @@ func (k hashKey) splitSpec(work workv1.ManifestWorkSpec) (Revision, []eventlog.B
 			return Revision{}, nil, err
 		}
 		blob := k.blob(data)
+		if !redact.MayHoldSecret(data) { // To encrypt them all would double the time that a large bundle takes.
+			blob.Encoding = plainEncoding
+		}
 		blobs, r.Manifests = append(blobs, blob), append(r.Manifests, blob.Hash)
 	}
 	return r, blobs, nil
@@ -71,42 +72,59 @@ func canonicalJSON(data []byte) ([]byte, error) {
 	return json.Marshal(tree)
 }
 
-func (t *Tx) putBlobs(blobs []eventlog.Blob) error {
+// putBlobs encrypts each that is not known to be free of Secrets.
+func (t *Tx) putBlobs(blobs []eventlog.Blob) (err error) {
 	for _, blob := range blobs {
-		if err := t.log.PutBlob(blob); err != nil {
+		if blob.Encoding == toBeSealed {
+			blob, err = t.key.seal(blob.Hash, sealedEncoding, blob.Data)
+		}
+		if err == nil {
+			err = t.log.PutBlob(blob)
+		}
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (v view) blob(hash string) ([]byte, error) {
+func (v view) stored(hash string) (stored, error) {
 	blob, err := v.reader.Blob(hash)
 	if err != nil {
-		return nil, fmt.Errorf("blob %s: %w", hash, err)
+		return stored{}, fmt.Errorf("blob %s: %w", hash, err)
 	}
-	if blob.Encoding != plainEncoding {
-		return nil, fmt.Errorf("blob %s has the unknown encoding %q; upgrade the hub", hash, blob.Encoding)
-	}
-	if v.key.blob(blob.Data).Hash != hash {
-		return nil, fmt.Errorf("blob %s fails its hash%s", hash, restoreAdvice)
-	}
-	return blob.Data, nil
+	return v.decoded.blobs.open(v.key, blob)
 }
 
+// blob returns marks in place of values that were erased.
+func (v view) blob(hash string) ([]byte, error) {
+	s, err := v.stored(hash)
+	return s.content, err
+}
+
+// joinSpec is for showing a revision, which may be erased.
 func (v view) joinSpec(r Revision) (workv1.ManifestWorkSpec, error) {
-	work := r.Options
+	work, _, err := v.join(r)
+	return work, err
+}
+
+// join also returns the number of an event that has erased a part of the revision, or 0.
+func (v view) join(r Revision) (work workv1.ManifestWorkSpec, erasedBy int64, _ error) {
+	work = r.Options
 	work.Workload.Manifests = make([]workv1.Manifest, len(r.Manifests))
 	for i, hash := range r.Manifests {
-		data, err := v.blob(hash)
+		manifest, err := v.stored(hash)
 		if err != nil {
-			return workv1.ManifestWorkSpec{}, err
+			return workv1.ManifestWorkSpec{}, 0, err
 		}
-		work.Workload.Manifests[i].Raw = data
+		work.Workload.Manifests[i].Raw, erasedBy = manifest.content, max(erasedBy, manifest.erasedBy)
 	}
-	bindings, err := jsonBlob[placeholder.Bindings](v, r.Values)
-	if err != nil || r.Values == "" {
-		return work, err
+	if r.Values == "" {
+		return work, erasedBy, nil
 	}
-	return work, fillManifests(work.Workload.Manifests, bindings)
+	bindings, valuesErasedBy, err := decodeBlob[placeholder.Bindings](v, r.Values)
+	if err == nil {
+		err = fillManifests(work.Workload.Manifests, bindings)
+	}
+	return work, max(erasedBy, valuesErasedBy), err
 }

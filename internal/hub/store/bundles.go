@@ -38,7 +38,7 @@ func (s *Store) newDraft(want *workv1.ManifestWork) (draft, error) {
 	spec := bundle.Spec{Header: bundle.Header{Name: want.Name, Labels: want.Labels}, Work: *want.Spec.DeepCopy()}
 	bundle.Default(&spec.Work)
 	errs := slices.Concat(bundle.Validate(spec), bundle.ValidateRules(want.Spec),
-		validateMetadata(want))
+		validateMetadata(want), refuseMarks(want.Spec, nil))
 	if err := invalidObject(v1alpha1.BundleKind, want.Name, errs); err != nil {
 		return draft{}, err
 	}

@@ -31,6 +31,7 @@ const (
 	HubUpgraded    = "io.spokewire.hub.upgraded"    // none: an earlier release wrote what precedes it
 	HubCompacted   = "io.spokewire.hub.compacted"   // compaction
 	HubRebuilt     = "io.spokewire.hub.rebuilt"     // none: projections were repaired
+	HubErased      = "io.spokewire.hub.erased"      // Erasure
 
 	ClusterCreated = "io.spokewire.cluster.created" // clusterEdit
 	ClusterUpdated = "io.spokewire.cluster.updated" // clusterEdit
@@ -61,7 +62,7 @@ const (
 
 // The types of each kind of stream.
 var (
-	hubTypes    = []string{HubInitialized, HubRestored, HubUpgraded, HubCompacted, HubRebuilt}
+	hubTypes    = []string{HubInitialized, HubRestored, HubUpgraded, HubCompacted, HubRebuilt, HubErased}
 	editTypes   = []string{BundleCreated, BundleUpdated, BundleDeleting}
 	objectTypes = slices.Concat(shownOfClusters, shownOfBundles, []string{BundleSent, BundleReceived, BundleMissing})
 )
@@ -145,6 +146,13 @@ type compaction struct {
 	Removed int64     `json:"removed"`
 }
 
+// Erasure says whose old values of a Secret were erased. Each blob that it has changed names this event.
+type Erasure struct {
+	// Secret is NAMESPACE/NAME.
+	Secret  string   `json:"secret"`
+	Streams []string `json:"streams"`
+}
+
 type receipt struct {
 	Version int32 `json:"version"`
 }
@@ -155,6 +163,8 @@ type Report struct {
 	Sequence int64                     `json:"sequence"`
 	Hash     string                    `json:"hash"`
 	Status   workv1.ManifestWorkStatus `json:"status"`
+	// Whole refers to the blob of a status that tells of a Secret. Status then has tokens for those values.
+	Whole string `json:"whole,omitempty"`
 	// encoded is Status as JSON, if this is from [NewReport].
 	encoded []byte
 }

@@ -11,7 +11,6 @@ import (
 
 	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
 	"github.com/spokewire/spokewire/internal/placeholder"
-	"github.com/spokewire/spokewire/internal/redact"
 	"github.com/spokewire/spokewire/pkg/bundle"
 )
 
@@ -140,6 +139,13 @@ func (r *roster) describe(v view, m *Member, s seat) error {
 		stableFits = stable.misfit == nil
 	}
 	held := r.set.heldOf(b)
+	if !stableFits && !b.Received { // Only then may a revert need a version that is erased.
+		back, err := v.heldRevision(b, held)
+		if err != nil {
+			return err
+		}
+		held.Version = back.Version
+	}
 	if !b.isOwned() {
 		isVacant := !b.Exists || b.Current.Delete
 		if m.CanStart = (stableFits && isVacant) || (b.awaitsDelete() && held.Version != 0); !isVacant && m.Obstacle == "" {
@@ -167,11 +173,8 @@ func (v view) outcome(b *Bundle) Outcome {
 	case !b.MissingSince.IsZero() || !Evaluates(b.Report.Status, b.Current.Version):
 		return Outcome{Message: "its agent has not reported on it"}
 	}
-	if o := outcomeOf(b.Report.Status, b.Current.Version); o.Healthy {
-		return o
-	}
-	// The message goes into the set's events, which are shown as they are.
-	o := outcomeOf(redact.Keyed(v.RedactionKey()).Status(b.Report.Status), b.Current.Version)
+	// The message goes into the set's events, which are shown as they are. A stored status quotes no Secret.
+	o := outcomeOf(b.Report.Status, b.Current.Version)
 	o.Message = fmt.Sprintf("%.400s", o.Message)
 	return o
 }

@@ -11,6 +11,7 @@ import (
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
+	"github.com/spokewire/spokewire/internal/eventlog"
 	"github.com/spokewire/spokewire/pkg/bundle"
 )
 
@@ -117,8 +118,9 @@ func (r *roster) advance(t *Tx, s seat, to Origin) error {
 // place makes a revision of the set the bundle's next version.
 func (r *roster) place(t *Tx, s seat, o Origin) error {
 	f, err := r.templates.fit(t.view, o, s.site)
-	if err = cmp.Or(err, f.misfit); err == nil && f.values.Hash != "" {
-		err = t.log.PutBlob(f.values)
+	isStored := s.bundle.isOwned() && s.bundle.Current.Values == f.values.Hash // And in use, so not erased.
+	if err = cmp.Or(err, f.misfit); err == nil && f.values.Hash != "" && !isStored {
+		err = t.putBlobs([]eventlog.Blob{f.values})
 	}
 	if err != nil {
 		return err
@@ -149,17 +151,29 @@ func (r *roster) revert(t *Tx, s seat) error {
 			return cmp.Or(err, r.place(t, s, stable))
 		}
 	}
-	if last.Version == 0 {
-		return nil
-	}
-	held, err := t.revision(b, last.Version)
-	if err != nil {
+	held, err := t.heldRevision(b, last)
+	if err != nil || held.Version == 0 {
 		return err
 	}
 	if held.Origin == (Origin{}) { // It was written by hand, and may have got its label later.
 		held.Labels = b.Metadata.Labels
 	}
 	return t.writeForSet(b, held)
+}
+
+// heldRevision returns the version that a cluster holds. It is zero if there is none, or if that is erased.
+func (v view) heldRevision(b *Bundle, held Held) (Revision, error) {
+	if held.Version == 0 {
+		return Revision{}, nil
+	}
+	r, err := v.revision(b, held.Version)
+	if err != nil {
+		return r, err
+	}
+	if _, erasedBy, err := v.join(r); err != nil || erasedBy != 0 {
+		return Revision{}, err
+	}
+	return r, nil
 }
 
 // protect gives a bundle the orphaning and ReadOnly of the revisions that it skips on its way to another, but none of their manifests.

@@ -43,6 +43,14 @@ func (t *Tx) checkBasis(o object, version int64, r Request, want metav1.Object) 
 		return nil
 	}
 	read, _ := t.key.splitMetadata(r.Basis)
+	if read.LastApplied != o.Metadata.LastApplied && o.Metadata.LastApplied != "" {
+		// What is shown of an annotation that was erased has another hash.
+		shown, err := t.blob(o.Metadata.LastApplied)
+		if err != nil {
+			return err
+		}
+		o.Metadata.LastApplied = t.key.blob(shown).Hash
+	}
 	if o.UID != r.Basis.GetUID() || version != r.Basis.GetGeneration() || !read.equal(o.Metadata) ||
 		(want.GetResourceVersion() == r.Basis.GetResourceVersion() && o.resourceVersion() != r.Basis.GetResourceVersion()) {
 		return ErrOutdated

@@ -30,7 +30,7 @@ func Open(ctx context.Context, log Log, key []byte, source string) (*Store, erro
 			return identity, cmp.Or(err, errors.New("the first event is missing"+restoreAdvice))
 		}
 		_, err = tx.append(hubStream, 1, HubInitialized, identity)
-		return identity, errors.Join(err, tx.save(metaTable, projectionsKey, projectionsVersion))
+		return identity, errors.Join(err, tx.save(metaTable, projectionsKey, projectionsVersion), tx.save(metaTable, sealedKey, true))
 	})
 	switch {
 	case err != nil:
@@ -43,6 +43,12 @@ func Open(ctx context.Context, log Log, key []byte, source string) (*Store, erro
 	s.source = identity.Source
 	if err := s.upgrade(ctx); err != nil {
 		return nil, fmt.Errorf("upgrade the event log: %w", err)
+	}
+	if err := s.sealAll(ctx); err != nil {
+		return nil, fmt.Errorf("encrypt the event log: %w; the next start goes on with that", err)
+	}
+	if err := s.purge(ctx); err != nil {
+		return nil, fmt.Errorf("%w; %s, and start again", err, purgeAdvice)
 	}
 	return s, nil
 }

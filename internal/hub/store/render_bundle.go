@@ -33,6 +33,9 @@ func (v view) renderBundleAsOf(b *Bundle, seq int64, brief bool) (*workv1.Manife
 	if err != nil {
 		return nil, err
 	}
+	if b, err = v.withWholeStatus(b); err != nil {
+		return nil, err
+	}
 	m, err := v.objectMeta(b.shownIn(c).abridged(brief))
 	if err != nil {
 		return nil, err

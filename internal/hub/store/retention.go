@@ -59,6 +59,8 @@ func (s *Store) Compact(ctx context.Context, before time.Time, after int64) (rem
 // outdated lists what some events have replaced.
 type outdated struct {
 	seqs []int64
+	// blobs are those of the statuses among them.
+	blobs []string
 	// horizon is the last event that has replaced one, and through the last that was looked at.
 	horizon eventlog.Event
 	through int64
@@ -74,17 +76,23 @@ func (v view) outdated(after, upTo int64) (found outdated, _ error) {
 		found.through = events[len(events)-1].Seq
 	}
 	for _, e := range events {
-		seqs, err := v.replacedBy(e)
+		replaced, err := v.replacedBy(e)
 		if err != nil {
 			return found, err
-		} else if len(seqs) > 0 {
-			found.seqs, found.horizon = append(found.seqs, seqs...), e
+		}
+		for _, old := range replaced {
+			found.seqs, found.horizon = append(found.seqs, old.Seq), e
+			if whole, err := wholeOf(old); err != nil {
+				return found, err
+			} else if whole != "" {
+				found.blobs = append(found.blobs, whole)
+			}
 		}
 	}
 	return found, nil
 }
 
-func (v view) replacedBy(e eventlog.Event) (seqs []int64, _ error) {
+func (v view) replacedBy(e eventlog.Event) (old []eventlog.Event, _ error) {
 	if !slices.Contains(compactable, e.Type) {
 		return nil, nil
 	}
@@ -97,19 +105,19 @@ func (v view) replacedBy(e eventlog.Event) (seqs []int64, _ error) {
 		if replaced, err := replaces(e, previous[0]); err != nil || !replaced {
 			return nil, err
 		}
-		seqs, between.After = []int64{previous[0].Seq}, previous[0].Seq
+		old, between.After = previous, previous[0].Seq
 	}
 	if e.Type != ClusterDisconnected {
-		return seqs, nil
+		return old, nil
 	}
 	// It also ends what an agent said of itself during that connection.
 	for changed, err := range v.reader.Select(between) {
 		if err != nil {
 			return nil, err
 		}
-		seqs = append(seqs, changed.Seq)
+		old = append(old, changed)
 	}
-	return seqs, nil
+	return old, nil
 }
 
 // replaces keeps the last send of each version, and a status with the higher number, which a summary remembers.
@@ -142,6 +150,11 @@ func (t *Tx) remove(found outdated) error {
 	}
 	for _, seq := range seqs {
 		if err := t.log.Remove(seq); err != nil {
+			return err
+		}
+	}
+	for _, hash := range found.blobs {
+		if err := t.log.RemoveBlob(hash); err != nil {
 			return err
 		}
 	}

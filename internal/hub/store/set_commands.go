@@ -55,11 +55,13 @@ func (t *Tx) undo(set *Set, to int32) error {
 	if err != nil || back.Template == set.Target.Template {
 		return err
 	}
-	stored, err := jsonBlob[storedTemplate](t.view, back.Template)
+	earlier, _, err := t.shownTemplate(back.Template)
 	if err != nil {
 		return err
+	} else if earlier.erasedBy != 0 {
+		return apierrors.NewConflict(setResource, set.Name, errErased("revision", back.Revision, earlier.erasedBy))
 	}
-	c, err := t.nextCourse(set, back.Template, stored)
+	c, err := t.nextCourse(set, back.Template, earlier.storedTemplate)
 	if err != nil {
 		return err
 	}
@@ -110,7 +112,7 @@ func (v view) undoTarget(set *Set, to int32) (best pastRevision, _ error) {
 	return best, nil
 }
 
-// SetSteps visits the edits and turns of a set, newest first, until visit reports false.
+// SetSteps visits the edits, turns and erasures of a set, newest first, until visit reports false.
 func (s *Store) SetSteps(ctx context.Context, name string, visit func(Step) (bool, error)) (head int64, _ error) {
 	return read(ctx, s, func(v view) (int64, error) {
 		if set, err := v.set(name); err != nil {
@@ -118,10 +120,15 @@ func (s *Store) SetSteps(ctx context.Context, name string, visit func(Step) (boo
 		} else if set.Events == 0 {
 			return 0, notFound(`there has never been a set %q; "hub rollout list" lists them`, name)
 		}
-		steps := eventlog.Selection{Streams: []string{setStream + name}, Types: slices.Concat(setEditTypes, turnTypes), UpTo: present, NewestFirst: true}
+		steps := eventlog.Selection{
+			Streams: []string{setStream + name, hubStream}, Types: slices.Concat(setEditTypes, turnTypes, []string{HubErased}), UpTo: present, NewestFirst: true,
+		}
 		for e, err := range v.reader.Select(steps) {
-			more := false
-			if err == nil {
+			more, isOwn := true, true
+			if err == nil && e.Type == HubErased {
+				e, isOwn, err = narrowErasure(e, func(stream string) bool { return stream == setStream+name })
+			}
+			if err == nil && isOwn {
 				more, err = visit(Step{Event: e, Scope: Scope{Set: name}, view: v})
 			}
 			if err != nil {

@@ -45,6 +45,7 @@ func (s *Store) newSetDraft(want *v1alpha1.BundleSet) (d setDraft, _ error) {
 	bundle.Default(&d.spec)
 	errs := slices.Concat(validateSetMetadata(want), d.policy.validate(), placeholder.ValidateValues(given.Defaults, templatePath.Child("defaults")))
 	needs, templateErrs := validateTemplate(want.Name, given, d.spec)
+	templateErrs = append(templateErrs, refuseMarks(given.Spec, given.Defaults)...)
 	for _, err := range templateErrs {
 		err.Field = templatePath.String() + "." + err.Field
 	}
@@ -56,7 +57,7 @@ func (s *Store) newSetDraft(want *v1alpha1.BundleSet) (d setDraft, _ error) {
 	if err != nil {
 		return d, err
 	}
-	d.template = &template{storedTemplate{given.Metadata.Labels, given.Defaults, revision.Manifests, revision.Options}, needs}
+	d.template = &template{storedTemplate: storedTemplate{given.Metadata.Labels, given.Defaults, revision.Manifests, revision.Options}, needs: needs}
 	blob, err := s.key.jsonBlob(d.template.storedTemplate)
 	d.metadata, d.blobs = s.key.splitMetadata(want)
 	d.hash, d.blobs = blob.Hash, slices.Concat(d.blobs, manifests, []eventlog.Blob{blob})

@@ -30,6 +30,9 @@ func (s *Store) Sight(ctx context.Context, scope Scope, at *Point, hide func(wor
 				b, err = v.deliveryAsOf(bundleKey(scope.Cluster, scope.Bundle), seq)
 			}
 		}
+		if err == nil {
+			b, err = v.withWholeStatus(b)
+		}
 		if err != nil {
 			return sight, err
 		}

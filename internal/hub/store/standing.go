@@ -32,6 +32,9 @@ func (s *Store) Standings(ctx context.Context, scope Scope, visit func(Standing)
 			for _, b := range bundles {
 				if b.Exists && (scope.Bundle == "" || b.Name == scope.Bundle) {
 					withdrawn, err := v.isWithdrawn(b)
+					if err == nil {
+						b, err = v.withWholeStatus(b)
+					}
 					if err != nil {
 						return struct{}{}, err
 					}

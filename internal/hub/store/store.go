@@ -26,7 +26,7 @@ const (
 	bundleIDsTable = "bundle-ids" // CLUSTER/ID -> NAME
 	dueTable       = "due"        // CLUSTER/NAME -> Due
 	summariesTable = "summaries"  // CLUSTER -> Summary
-	metaTable      = "meta"       // projectionsKey, lastSeenKey
+	metaTable      = "meta"       // projectionsKey, lastSeenKey, sealedKey, purgeKey
 )
 
 // Log is what a store needs of an [eventlog.Log].
@@ -34,6 +34,7 @@ type Log interface {
 	View(context.Context, func(eventlog.Reader) error) error
 	Update(context.Context, func(eventlog.Tx) error) error
 	Changed() <-chan struct{}
+	Purge(context.Context, eventlog.Extent) error
 }
 
 // Store is the state of one hub.

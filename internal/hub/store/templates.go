@@ -2,6 +2,7 @@ package store
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
 	"github.com/spokewire/spokewire/internal/eventlog"
 	"github.com/spokewire/spokewire/internal/placeholder"
+	"github.com/spokewire/spokewire/internal/redact"
 	"github.com/spokewire/spokewire/pkg/bundle"
 )
 
@@ -18,6 +20,8 @@ import (
 type template struct {
 	storedTemplate
 	needs *placeholder.Needs
+	// erasedBy is the number of an event that has erased a part of it, or 0.
+	erasedBy int64
 }
 
 // protects reports whether any object outlives a bundle with these options.
@@ -31,25 +35,31 @@ func (k hashKey) jsonBlob(content any) (eventlog.Blob, error) {
 }
 
 // jsonBlob returns the zero value for no hash.
-func jsonBlob[T any](v view, hash string) (content T, _ error) {
-	if hash == "" {
-		return content, nil
-	}
-	data, err := v.blob(hash)
-	if err == nil {
-		err = json.Unmarshal(data, &content)
-	}
+func jsonBlob[T any](v view, hash string) (T, error) {
+	content, _, err := decodeBlob[T](v, hash)
 	return content, err
 }
 
+func decodeBlob[T any](v view, hash string) (content T, erasedBy int64, _ error) {
+	if hash == "" {
+		return content, 0, nil
+	}
+	s, err := v.stored(hash)
+	if err == nil {
+		err = json.Unmarshal(s.content, &content)
+	}
+	return content, s.erasedBy, err
+}
+
 // shownTemplate returns a template as its author wrote it.
-func (v view) shownTemplate(hash string) (storedTemplate, v1alpha1.Template, error) {
-	stored, err := jsonBlob[storedTemplate](v, hash)
+func (v view) shownTemplate(hash string) (*template, v1alpha1.Template, error) {
+	stored, defaultsErasedBy, err := decodeBlob[storedTemplate](v, hash)
+	var erasedBy int64
 	shown := v1alpha1.Template{Metadata: v1alpha1.TemplateMetadata{Labels: stored.Labels}, Defaults: stored.Defaults}
 	if err == nil {
-		shown.Spec, err = v.joinSpec(Revision{Manifests: stored.Manifests, Options: stored.Options})
+		shown.Spec, erasedBy, err = v.join(Revision{Manifests: stored.Manifests, Options: stored.Options})
 	}
-	return stored, shown, err
+	return &template{storedTemplate: stored, erasedBy: max(erasedBy, defaultsErasedBy)}, shown, err
 }
 
 // templates keeps those that have been read, by hash.
@@ -59,13 +69,13 @@ func (known templates) get(v view, hash string) (*template, error) {
 	if t := known[hash]; t != nil {
 		return t, nil
 	}
-	stored, shown, err := v.shownTemplate(hash)
+	t, shown, err := v.shownTemplate(hash)
 	if err != nil {
 		return nil, err
 	}
-	needs, _ := placeholder.Scan(shown.Spec) // It was valid when it was stored.
-	known[hash] = &template{stored, needs}
-	return known[hash], nil
+	t.needs, _ = placeholder.Scan(shown.Spec) // It was valid when it was stored.
+	known[hash] = t
+	return t, nil
 }
 
 func (v view) site(c *cluster) (placeholder.Site, error) {
@@ -90,6 +100,11 @@ func (k hashKey) fit(t *template, o Origin, site placeholder.Site) fitting {
 		site.Defaults = t.Defaults
 		f.bindings, f.misfit = t.needs.Bind(site)
 		f.values, _ = k.jsonBlob(f.bindings) // It has only texts.
+	}
+	if t.erasedBy != 0 {
+		f.misfit = errErased("revision", o.Revision, t.erasedBy)
+	} else if redact.HasMark(f.values.Data) {
+		f.misfit = errors.New("one of the values " + hasMark)
 	}
 	return f
 }

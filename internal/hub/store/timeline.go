@@ -55,7 +55,10 @@ func (s Step) IsNewVersion() bool {
 }
 
 // Spec returns the bundle's version after the event, as it goes on the wire.
-func (s Step) Spec() (bundle.Spec, error) { return s.view.spec(s.After, s.After.Current) }
+func (s Step) Spec() (bundle.Spec, error) {
+	spec, _, err := s.view.shownSpec(s.After, s.After.Current)
+	return spec, err
+}
 
 // Timeline reads the events of a scope between two sequence numbers, a page at a time. Each page is a
 // snapshot of its own, so a slow reader holds up nothing.
@@ -154,7 +157,7 @@ func (t *Timeline) Previous(ctx context.Context, events int, visit func(Step) er
 
 func (t *Timeline) selection(v view) (s eventlog.Selection, err error) {
 	own := bundleStream + bundleKey(t.scope.Cluster, t.scope.Bundle)
-	s = eventlog.Selection{Streams: []string{own}, Types: slices.Concat(objectTypes, []string{HubRestored}), After: t.After, UpTo: t.UpTo}
+	s = eventlog.Selection{Streams: []string{own}, Types: slices.Concat(objectTypes, []string{HubRestored, HubErased}), After: t.After, UpTo: t.UpTo}
 	if t.SkipStatuses {
 		s.Types = slices.DeleteFunc(s.Types, func(eventType string) bool { return eventType == BundleReported })
 	}
@@ -199,7 +202,12 @@ func takePage(events iter.Seq2[eventlog.Event, error], length int) (page []event
 }
 
 func (t *Timeline) visit(v view, e eventlog.Event, visit func(Step) error) error {
-	if !t.scope.covers(e.Stream) || (e.Stream == hubStream && e.Type != HubRestored) { // The rest is about the log itself.
+	if e.Type == HubErased {
+		narrowed, isOwn, err := narrowErasure(e, t.scope.covers)
+		if e = narrowed; err != nil || !isOwn {
+			return err
+		}
+	} else if !t.scope.covers(e.Stream) || (e.Stream == hubStream && e.Type != HubRestored) { // The rest is about the log itself.
 		return nil
 	}
 	step, err := t.step(v, e)
@@ -225,11 +233,14 @@ func (t *Timeline) step(v view, e eventlog.Event) (step Step, err error) {
 		}
 	}
 	step.After = new(*step.Before)
+	if err = step.After.fold(e); err == nil {
+		step.After, err = v.withWholeStatus(step.After)
+	}
 	t.bundles[key] = step.After
-	return step, step.After.fold(e)
+	return step, err
 }
 
-// bundleAsOf also knows whether the version was received.
+// bundleAsOf also knows whether the version was received, and has the whole status.
 func (v view) bundleAsOf(key string, seq int64) (*Bundle, error) {
 	p, err := v.asOf(Bundles, key, seq)
 	if err != nil {
@@ -240,7 +251,10 @@ func (v view) bundleAsOf(key string, seq int64) (*Bundle, error) {
 	if err == nil && len(receipts) > 0 && b.MissingSince.IsZero() {
 		err = b.fold(receipts[0])
 	}
-	return b, err
+	if err != nil {
+		return nil, err
+	}
+	return v.withWholeStatus(b)
 }
 
 // Baseline visits the last version and the last status before the timeline, of each bundle that existed then.

@@ -32,11 +32,14 @@ type auditor struct {
 	v1alpha1.Audit
 	retention compaction
 	blobs     map[string]bool
+	erasures  map[int64]bool
 	// last is the number of the event before, and gone counts those before the horizon that the log lacks.
 	last, gone int64
 }
 
-func newAuditor(v view) *auditor { return &auditor{view: v, blobs: map[string]bool{}} }
+func newAuditor(v view) *auditor {
+	return &auditor{view: v, blobs: map[string]bool{}, erasures: map[int64]bool{}}
+}
 
 func note(faults *v1alpha1.Faults, format string, args ...any) {
 	if faults.Count++; len(faults.First) < maxFaults {
@@ -106,6 +109,11 @@ func (a *auditor) checkEvent(e eventlog.Event) {
 	if slices.Contains(editTypes, e.Type) || slices.Contains(setEditTypes, e.Type) || e.Type == ClusterCreated || e.Type == ClusterUpdated {
 		a.checkBlobs(e)
 	}
+	if whole, err := wholeOf(e); err != nil {
+		note(&a.Damage, "event %d: %s", e.Seq, err)
+	} else if whole != "" {
+		a.checkBlob(e, "the status", whole)
+	}
 }
 
 func (a *auditor) checkBlobs(e eventlog.Event) {
@@ -124,10 +132,26 @@ func (a *auditor) checkBlobs(e eventlog.Event) {
 			continue
 		}
 		a.blobs[hash] = true
-		if _, err := a.blob(hash); err != nil {
-			note(&a.Damage, "a manifest of event %d (%s): %s", e.Seq, e.Stream, strings.TrimSuffix(err.Error(), restoreAdvice))
-		}
+		a.checkBlob(e, "a manifest", hash)
 	}
+}
+
+func (a *auditor) checkBlob(e eventlog.Event, what, hash string) {
+	blob, err := a.stored(hash)
+	if err == nil && blob.erasedBy != 0 && !a.isErasure(blob.erasedBy) {
+		err = fmt.Errorf("blob %s is erased, and event %d is no erasure", hash, blob.erasedBy)
+	}
+	if err != nil {
+		note(&a.Damage, "%s of event %d (%s): %s", what, e.Seq, e.Stream, strings.TrimSuffix(err.Error(), restoreAdvice))
+	}
+}
+
+func (a *auditor) isErasure(seq int64) bool {
+	if !a.erasures[seq] {
+		e, _, _ := a.event(seq) // Damage is noted when its turn comes.
+		a.erasures[seq] = e.Type == HubErased
+	}
+	return a.erasures[seq]
 }
 
 func (a *auditor) checkProjections() error {

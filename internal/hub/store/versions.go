@@ -148,6 +148,11 @@ func (t *Tx) rollBack(b *Bundle, target Revision) error {
 	if err := t.requireCluster(b.Cluster, b.Name); err != nil {
 		return err
 	}
+	if _, erasedBy, err := t.join(target); err != nil {
+		return err
+	} else if erasedBy != 0 {
+		return apierrors.NewConflict(bundleResource, b.Name, errErased("version", target.Version, erasedBy))
+	}
 	edit, eventType := bundleEdit{objectEdit: objectEdit{Metadata: b.Metadata}, RollbackTo: target.Version}, BundleUpdated
 	if !b.Exists {
 		edit.UID, edit.ID, eventType = uuid.NewUUID(), bundle.ResourceID(t.source, b.Cluster, b.Name), BundleCreated

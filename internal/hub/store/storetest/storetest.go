@@ -33,6 +33,12 @@ func Open(tb testing.TB, path string) Store {
 	log, err := eventlog.OpenSQLite(tb.Context(), path)
 	require.NoError(tb, err)
 	tb.Cleanup(func() { assert.NoError(tb, log.Close()) })
+	return On(tb, log)
+}
+
+// On returns the store in a log that is open.
+func On(tb testing.TB, log *eventlog.Log) Store {
+	tb.Helper()
 	s, err := store.Open(tb.Context(), log, Key, fixture.Source)
 	require.NoError(tb, err)
 	return Store{s, log, tb}
