@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
 
 	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
 	"github.com/spokewire/spokewire/internal/printable"
@@ -27,11 +28,13 @@ type Offline struct {
 	Running func(dataDir string) string
 	Verify  func(ctx context.Context, at Location) (v1alpha1.Audit, error)
 	Rebuild func(ctx context.Context, at Location) (v1alpha1.Rebuilt, error)
+	Erase   func(ctx context.Context, at Location, want v1alpha1.Erase, dryRun bool) (v1alpha1.Erased, error)
 }
 
 // LogCommand returns "hub log".
 func LogCommand(offline Offline) *cobra.Command {
-	return group("log", "Export, verify and rebuild the hub's event log", "  hub log verify", exportCommand(), verifyCommand(offline), rebuildCommand(offline))
+	return group("log", "Export, verify and rebuild the hub's event log, or erase a Secret from it", "  hub log verify",
+		exportCommand(), verifyCommand(offline), rebuildCommand(offline), eraseCommand(offline))
 }
 
 func exportCommand() *cobra.Command {
@@ -79,7 +82,7 @@ status at that point come first. FILE appears, or is replaced, only once it is w
 }
 
 // onLog adds --data-dir to a command, and returns how to run its request either way.
-func onLog[T any](cmd *cobra.Command, method, route string, o Offline, offline func(context.Context, Location) (T, error)) func() (*T, error) {
+func onLog[T any](cmd *cobra.Command, request func(*client) *rest.Request, o Offline, offline func(context.Context, Location) (T, error)) func() (*T, error) {
 	var at Location
 	flags := cmd.Flags()
 	flags.StringVar(&at.DataDir, "data-dir", "", "the hub's data `directory`, which also serves if it is stopped or cannot start")
@@ -103,7 +106,7 @@ func onLog[T any](cmd *cobra.Command, method, route string, o Offline, offline f
 		if err != nil {
 			return nil, err
 		}
-		result, err := callPatiently[T](cmd.Context(), c.own(method, "log", route))
+		result, err := callPatiently[T](cmd.Context(), request(c))
 		return result, c.explain(err)
 	}
 }
@@ -119,7 +122,7 @@ projection equals a fresh fold of the events. The hub goes on working meanwhile.
   hub log verify --data-dir data`,
 		Args: cobra.NoArgs,
 	}
-	verify := onLog(cmd, http.MethodGet, "verify", offline, offline.Verify)
+	verify := onLog(cmd, func(c *client) *rest.Request { return c.own(http.MethodGet, "log", "verify") }, offline, offline.Verify)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		audit, err := verify()
 		if err != nil {
@@ -175,7 +178,7 @@ than the projections do. The hub goes on working meanwhile.`,
   hub log rebuild --data-dir data`,
 		Args: cobra.NoArgs,
 	}
-	rebuild := onLog(cmd, http.MethodPost, "rebuild", offline, offline.Rebuild)
+	rebuild := onLog(cmd, func(c *client) *rest.Request { return c.own(http.MethodPost, "log", "rebuild") }, offline, offline.Rebuild)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		result, err := rebuild()
 		if err != nil {

@@ -44,6 +44,16 @@ func RebuildLog(ctx context.Context, storage Storage) (v1alpha1.Rebuilt, error) 
 	})
 }
 
+// EraseFromLog erases the old values of a Secret from the log of a hub that is not running.
+func EraseFromLog(ctx context.Context, storage Storage, want v1alpha1.Erase, dryRun bool) (v1alpha1.Erased, error) {
+	return withStoppedHub(ctx, storage, func(d *dataDir, key []byte) (v1alpha1.Erased, error) {
+		if err := d.setStore(store.Open(ctx, d.log, key, "")); err != nil {
+			return v1alpha1.Erased{}, err
+		}
+		return d.store.Erase(ctx, store.Request{Actor: "hub:erase", DryRun: dryRun}, want)
+	})
+}
+
 // withStoppedHub makes no hub where there is none.
 func withStoppedHub[T any](ctx context.Context, storage Storage, use func(d *dataDir, key []byte) (T, error)) (result T, err error) {
 	d, err := lockExisting(storage)

@@ -11,6 +11,7 @@ func (s *server) routeAudit(mux *http.ServeMux) {
 	log := root(v1alpha1.GroupVersion) + "/log"
 	mux.Handle("GET "+log+"/verify", s.handle(s.verifyLog))
 	mux.Handle("POST "+log+"/rebuild", s.handle(s.rebuildLog))
+	mux.Handle("POST "+log+"/erase", s.handle(s.eraseFromLog))
 }
 
 func (s *server) verifyLog(c call) error {
@@ -24,6 +25,24 @@ func (s *server) rebuildLog(c call) error {
 			s.Logger.Warn("projections repaired", "rows", repaired, "actor", c.actor)
 		}
 		return v1alpha1.Rebuilt{Repaired: repaired}, err
+	})
+}
+
+func (s *server) eraseFromLog(c call) error {
+	var want v1alpha1.Erase
+	if err := c.decode(&want); err != nil {
+		return err
+	}
+	request, err := c.storeRequest(nil)
+	if err != nil {
+		return err
+	}
+	return audit(s, c, func() (v1alpha1.Erased, error) {
+		result, err := s.Store.Erase(c.Context(), request, want)
+		if result.Sequence != 0 {
+			s.Logger.Warn("old values of a Secret erased", "namespace", want.Namespace, "name", want.Name, "objects", len(result.Erased), "actor", c.actor)
+		}
+		return result, err
 	})
 }
 
