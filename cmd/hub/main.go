@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
 	"github.com/spokewire/spokewire/internal/cli"
 	"github.com/spokewire/spokewire/internal/driver"
 	"github.com/spokewire/spokewire/internal/hub"
@@ -35,14 +36,18 @@ keeps their status. "hub serve" runs it; the other commands are its clients.`,
   hub get shop --cluster edge1
   hub explain`,
 	}
-	root.AddCommand(serveCommand(), restoreCommand(), cli.LogCommand(cli.Offline{Running: hub.RunningIn, Verify: located(hub.VerifyLog), Rebuild: located(hub.RebuildLog)}))
 	root.AddCommand(cli.TokenCommand(), cli.KeysCommand())
+	root.AddCommand(serveCommand(), restoreCommand(), cli.LogCommand(cli.Offline{Running: hub.RunningIn, Verify: located(hub.VerifyLog), Rebuild: located(hub.RebuildLog), Erase: erase}))
 	cli.AddCommands(root)
 	return root
 }
 
 func located[T any](run func(context.Context, hub.Storage) (T, error)) func(context.Context, cli.Location) (T, error) {
 	return func(ctx context.Context, at cli.Location) (T, error) { return run(ctx, hub.Storage(at)) }
+}
+
+func erase(ctx context.Context, at cli.Location, want v1alpha1.Erase, dryRun bool) (v1alpha1.Erased, error) {
+	return hub.EraseFromLog(ctx, hub.Storage(at), want, dryRun)
 }
 
 func serveCommand() *cobra.Command {

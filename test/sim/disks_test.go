@@ -80,6 +80,9 @@ func (d *hubDisk) Update(_ context.Context, write func(eventlog.Tx) error) error
 	return nil
 }
 
+// Purge has no files to clear.
+func (d *hubDisk) Purge(context.Context, eventlog.Extent) error { return nil }
+
 func (c *logContent) Head() (int64, error) { return int64(len(c.events)), nil }
 
 func (c *logContent) Events(after int64, limit int) ([]eventlog.Event, error) {
