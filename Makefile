@@ -19,13 +19,20 @@ GOLANGCI_LINT := .tools/golangci-lint/$(GOLANGCI_LINT_VERSION)
 
 conda-install = rm -rf $(@D) && $(CONDA) create --yes --quiet --override-channels --channel conda-forge --prefix "$$PWD/$(@D)" $(1)
 
-.PHONY: help build demo test sim interop bench lint tools control-plane clean
+.PHONY: help build dist demo test sim interop bench lint alerts tools control-plane clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-7s %s\n", $$1, $$2 }' Makefile
 
 build: ## Build bin/hub and bin/agent
 	CGO_ENABLED=0 go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
+
+PLATFORMS ?= linux-amd64 linux-arm64 linux-armv7 darwin-amd64 darwin-arm64
+dist: ## Cross-build both programs into dist/PLATFORM, with checksums
+	rm -rf dist
+	for platform in $(PLATFORMS); do arch=$${platform#*-}; \
+		CGO_ENABLED=0 GOOS=$${platform%-*} GOARCH=$${arch%v7} GOARM=7 go build -trimpath -ldflags '$(LDFLAGS)' -o dist/$$platform/ ./cmd/... || exit; done
+	cd dist && $$(command -v sha256sum || echo shasum -a 256) */* > SHA256SUMS
 
 demo: build $(if $(SPOKE_KUBECONFIG),,control-plane) ## Ship examples/ to a local control plane, or to SPOKE_KUBECONFIG=FILE
 	CGO_ENABLED=0 go build -o bin/ ./test/demo
@@ -54,6 +61,12 @@ bench: tools ## Measure applies, drift repair, status, memory, traffic, history,
 # A cache shared between checkouts returns findings under another checkout's paths, which no exclusion matches.
 lint: $(GOLANGCI_LINT) ## Run golangci-lint
 	GOLANGCI_LINT_CACHE="$$PWD/.tools/golangci-lint/cache" .tools/golangci-lint/bin/golangci-lint run
+
+# conda-forge's Prometheus comes without promtool, so "make tools" cannot install it.
+PROMTOOL ?= promtool
+alerts: ## Check and test the alert rules, with Prometheus' promtool
+	$(PROMTOOL) check rules deploy/prometheus/alerts.yaml
+	$(PROMTOOL) test rules deploy/prometheus/alerts_test.yaml
 
 # KUBEBUILDER_ASSETS often lacks kube-controller-manager, which the tests need and only conda-forge has.
 tools: control-plane $(if $(CONDA),$(MOSQUITTO) $(POSTGRESQL) $(shell test -x "$$KUBEBUILDER_ASSETS/kube-controller-manager" || echo $(KUBERNETES))) ## Install the servers that the tests run into .tools
@@ -87,5 +100,5 @@ else
 endif
 	@touch $@
 
-clean: ## Remove bin and .tools
-	rm -rf bin .tools
+clean: ## Remove bin, dist and .tools
+	rm -rf bin dist .tools
