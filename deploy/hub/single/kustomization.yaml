@@ -4,3 +4,13 @@ kind: Kustomization
 resources:
 - ../common
 - statefulset.yaml
+patches:
+# A hub is not ready while its external broker is away. Its API still works, and there is no other to turn to.
+- patch: |-
+    apiVersion: v1
+    kind: Service
+    metadata:
+      name: spokewire-hub
+      namespace: spokewire-hub
+    spec:
+      publishNotReadyAddresses: true
