@@ -36,8 +36,8 @@ keeps their status. "hub serve" runs it; the other commands are its clients.`,
   hub get shop --cluster edge1
   hub explain`,
 	}
-	root.AddCommand(cli.TokenCommand(), cli.KeysCommand())
-	root.AddCommand(serveCommand(), restoreCommand(), cli.LogCommand(cli.Offline{Running: hub.RunningIn, Verify: located(hub.VerifyLog), Rebuild: located(hub.RebuildLog), Erase: erase}))
+	root.AddCommand(serveCommand(), restoreCommand(), kubeconfigCommand(), cli.TokenCommand(), cli.KeysCommand())
+	root.AddCommand(cli.LogCommand(cli.Offline{Running: hub.RunningIn, Verify: located(hub.VerifyLog), Rebuild: located(hub.RebuildLog), Erase: erase}))
 	cli.AddCommands(root)
 	return root
 }
