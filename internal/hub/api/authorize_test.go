@@ -96,6 +96,7 @@ func decisions() map[string]string {
 		"GET " + ownAPI + "/backup":       adminsOnly,
 		"GET " + ownAPI + "/log/verify":   adminsOnly,
 		"POST " + ownAPI + "/log/rebuild": adminsOnly,
+		"POST " + ownAPI + "/log/erase":   adminsOnly,
 
 		"GET " + ownAPI + "/users":           adminsOnly,
 		"POST " + ownAPI + "/users":          adminsOnly,

@@ -2,12 +2,7 @@ package store
 
 import (
 	"context"
-	"encoding/hex"
-	"encoding/json"
 	"errors"
-	"fmt"
-
-	"github.com/go-jose/go-jose/v4"
 
 	"github.com/spokewire/spokewire/internal/eventlog"
 )
@@ -28,7 +23,7 @@ type Keyring struct {
 	NextIssues bool `json:"nextIssues,omitempty"`
 }
 
-// Generation is the private part of one.
+// Generation is the private part of one. Like any blob, it is stored encrypted.
 type Generation struct {
 	// Authority is the CA with its key, in PEM.
 	Authority []byte `json:"authority"`
@@ -36,12 +31,7 @@ type Generation struct {
 }
 
 // FirstSeed is that of the keys that the hub began with, whose CA is in a file.
-func (s *Store) FirstSeed() []byte { return s.derived("first seed") }
-
-func (s *Store) derived(purpose string) []byte {
-	key, _ := hex.DecodeString(s.key.sum(purpose, nil))
-	return key
-}
+func (s *Store) FirstSeed() []byte { return []byte(s.key.sum("first seed", nil)) }
 
 // Keyring returns the hub's.
 func (s *Store) Keyring(ctx context.Context) (Keyring, error) { return read(ctx, s, view.keyring) }
@@ -56,17 +46,8 @@ func (v view) keyring() (Keyring, error) {
 }
 
 // Generation returns one that a keyring refers to.
-func (s *Store) Generation(ctx context.Context, hash string) (g Generation, _ error) {
-	text, err := read(ctx, s, func(v view) (string, error) { return jsonBlob[string](v, hash) })
-	if err != nil {
-		return g, err
-	}
-	jwe, err := jose.ParseEncryptedCompact(text, []jose.KeyAlgorithm{jose.DIRECT}, []jose.ContentEncryption{jose.A256GCM})
-	if err != nil {
-		return g, err
-	}
-	plaintext, err := jwe.Decrypt(s.derived("generations"))
-	return g, errors.Join(err, json.Unmarshal(plaintext, &g))
+func (s *Store) Generation(ctx context.Context, hash string) (Generation, error) {
+	return read(ctx, s, func(v view) (Generation, error) { return jsonBlob[Generation](v, hash) })
 }
 
 // ChangeKeyring stores the successor of a keyring, with a new next generation unless that is nil.
@@ -78,28 +59,14 @@ func (s *Store) ChangeKeyring(ctx context.Context, r Request, ring Keyring, next
 			return ErrOutdated
 		}
 		if next != nil {
-			var err error
-			if ring.Next, err = tx.putGeneration(*next); err != nil {
-				return fmt.Errorf("store the new keys: %w", err)
+			blob, err := s.key.jsonBlob(next)
+			if err := errors.Join(err, tx.putBlobs([]eventlog.Blob{blob})); err != nil {
+				return err
 			}
+			ring.Next = blob.Hash
 		}
 		ring.Revision++
 		_, err := tx.append(keysStream, ring.Revision-1, KeysChanged, ring)
 		return err
 	})
-}
-
-func (t *Tx) putGeneration(g Generation) (hash string, _ error) {
-	plaintext, _ := json.Marshal(g) // Bytes cannot fail.
-	encrypter, err := jose.NewEncrypter(jose.A256GCM, jose.Recipient{Algorithm: jose.DIRECT, Key: t.derived("generations")}, nil)
-	if err != nil {
-		return "", err
-	}
-	jwe, err := encrypter.Encrypt(plaintext)
-	if err != nil {
-		return "", err
-	}
-	text, err := jwe.CompactSerialize()
-	blob, blobErr := t.key.jsonBlob(text)
-	return blob.Hash, errors.Join(err, blobErr, t.putBlobs([]eventlog.Blob{blob}))
 }

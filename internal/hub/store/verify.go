@@ -14,6 +14,8 @@ import (
 // maxFaults bounds each list of an audit. Its counts go on.
 const maxFaults = 100
 
+var knownTypes = slices.Concat(objectTypes, hubTypes, setTypes, userTypes, tokenTypes, []string{KeysChanged})
+
 // Verify checks every event and manifest, that none is missing, and that each projection is a fold of the events.
 // It reads one snapshot, and writes go on meanwhile.
 func (s *Store) Verify(ctx context.Context) (v1alpha1.Audit, error) {
@@ -103,11 +105,14 @@ func (a *auditor) checkEvent(e eventlog.Event) {
 		a.last = e.Seq - 1
 	}
 	a.count(e.Seq)
-	if !slices.Contains(objectTypes, e.Type) && !slices.Contains(hubTypes, e.Type) && !slices.Contains(setTypes, e.Type) {
+	if !slices.Contains(knownTypes, e.Type) {
 		note(&a.Damage, "%s", unknownEvent(e))
 	}
 	if slices.Contains(editTypes, e.Type) || slices.Contains(setEditTypes, e.Type) || e.Type == ClusterCreated || e.Type == ClusterUpdated {
 		a.checkBlobs(e)
+	}
+	if ring := (Keyring{}); e.Type == KeysChanged && decode(e, &ring) == nil && ring.Next != "" {
+		a.checkBlob(e, "the keys", ring.Next)
 	}
 	if whole, err := wholeOf(e); err != nil {
 		note(&a.Damage, "event %d: %s", e.Seq, err)
