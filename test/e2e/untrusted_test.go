@@ -237,6 +237,16 @@ func TestASecretsValueIsOnlyOnItsCluster(t *testing.T) {
 	for _, name := range []string{"fed", "large", "filled"} {
 		assert.Equal(t, encoded, s.Field(testenv.Secrets, name, "data.password"))
 	}
+	// The API server quotes some of what it refuses.
+	for i, body := range []string{
+		"data: {password: " + value + "!}", "stringData: {password: [" + value + "]}", "stringData: " + value,
+		"type: kubernetes.io/dockerconfigjson, stringData: {.dockerconfigjson: " + value + "}",
+	} {
+		for j, strategy := range []string{"type: Update", "type: ServerSideApply"} {
+			s.apply(fixture.Strategy(strategy), s.Manifest("v1 Secret", "fed", body))
+			s.awaitShown(fmt.Sprintf(`shop +%d +False`, 2+2*i+j))
+		}
+	}
 	s.delete("--wait")
 	r.saw(statusTopic, `"Deleted"`)
 

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/spokewire/spokewire/internal/redact"
 	"github.com/spokewire/spokewire/pkg/bundle"
 	"github.com/spokewire/spokewire/pkg/codec"
 	"github.com/spokewire/spokewire/pkg/transport"
@@ -143,6 +144,7 @@ func (l *Link) publishStatus(ctx context.Context, s outgoing) error {
 	err := publish()
 	if errors.Is(err, transport.ErrTooLarge) {
 		l.Logger.Warn("status sent without its manifests", "bundle", s.NameOrID(), "version", s.Version, "error", err)
+		s.Work = redact.Numbered().Status(s.Work) // Without the manifests, no one could tell that a message quotes a Secret.
 		s.Work.ResourceStatus.Manifests = nil
 		err = publish()
 	}
