@@ -33,18 +33,20 @@ func clusterAddCommand() *cobra.Command {
 	var enrol enrolOptions
 	var output outputFormat
 	cmd := &cobra.Command{
-		Use:   "add NAME [--label k=v] [--value k=v] [--out DIR]",
+		Use:   "add NAME [--label k=v] [--value k=v] [--out DIR | --manifests]",
 		Short: "Register a cluster, and write what its agent needs",
 		Long: `Register a cluster. With --out, also write DIR/mqtt.yaml and the credentials that it
 names. The private keys are made here and never reach the hub, which from then on hears
-only an agent that signs with them. For a cluster that exists, this adds the labels and
-the values, keeps its others, and issues further credentials.`,
-		Example:           `  hub cluster add edge1 --label region=north --value domain=oslo.example.com --out edge1`,
+only an agent that signs with them. --manifests prints the same within a whole agent for
+Kubernetes. For a cluster that exists, this adds the labels and the values, keeps its
+others, and issues further credentials.`,
+		Example: `  hub cluster add edge1 --label region=north --value domain=oslo.example.com --out edge1
+  hub cluster add edge2 --manifests --image IMAGE | kubectl apply -f -`,
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: firstArgument(completeClusters),
 		RunE: withClient(func(cmd *cobra.Command, c *client, args []string) error {
 			name := args[0]
-			err := enrol.check()
+			err := enrol.check(output)
 			if err != nil {
 				return err
 			}
@@ -55,6 +57,10 @@ the values, keeps its others, and issues further credentials.`,
 			done := registrations[added.Result]
 			if added.Result == updated && len(values) > 0 {
 				done = string(updated)
+			}
+			if enrol.manifests {
+				printLine(c.progress, "cluster %s %s", name, done)
+				return c.printManifests(cmd, name, enrol)
 			}
 			output.say(cmd.OutOrStdout(), "cluster %s %s", name, done)
 			if !enrol.isWanted() {

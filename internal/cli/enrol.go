@@ -1,9 +1,12 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 
@@ -14,6 +17,7 @@ import (
 
 	"github.com/spokewire/spokewire/internal/agent/identity"
 	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
+	"github.com/spokewire/spokewire/internal/deploy"
 	"github.com/spokewire/spokewire/internal/driver"
 	"github.com/spokewire/spokewire/internal/process"
 )
@@ -31,22 +35,34 @@ const (
 type enrolOptions struct {
 	dir               string
 	webSocket, noKeys bool
+	manifests         bool
+	pod               deploy.Agent
 }
 
 func (o *enrolOptions) register(flags *pflag.FlagSet) {
 	flags.StringVar(&o.dir, "out", "", "`directory` to write mqtt.yaml or nats.yaml and its credentials to")
 	flags.BoolVar(&o.webSocket, "websocket", false, "have the agent connect by WebSocket, which passes HTTPS proxies")
 	flags.BoolVar(&o.noKeys, "no-keys", false, "for an agent that cannot sign, such as OCM's: nothing is signed or encrypted")
-	process.IgnoreEnvironment(flags, "no-keys")
+	flags.BoolVar(&o.manifests, "manifests", false, `print the agent with its credentials, for "kubectl apply -f -" on the cluster`)
+	flags.StringVar(&o.pod.Image, "image", deploy.DefaultImage, "with --manifests, the agent's `image`")
+	flags.StringVar(&o.pod.OnlyNamespace, "only-namespace", "", "with --manifests, the one `namespace` that the agent may write to (default: all)")
+	process.IgnoreEnvironment(flags, "no-keys", "manifests")
 }
 
-func (o *enrolOptions) isWanted() bool { return o.dir != "" }
+func (o *enrolOptions) isWanted() bool { return o.dir != "" || o.manifests }
 
-// check keeps a slip of the hand from replacing another cluster's key.
-func (o *enrolOptions) check() error {
+// check comes before anything is changed, and keeps a slip of the hand from replacing another cluster's key.
+func (o *enrolOptions) check(output outputFormat) error {
 	switch {
+	case o.manifests && (o.dir != "" || output != ""):
+		return errors.New("--manifests prints the credentials, and so takes no --out and no -o")
+	case o.manifests:
+		_, err := o.pod.Manifests()
+		return err
+	case o.pod.OnlyNamespace != "":
+		return errors.New("--only-namespace needs --manifests")
 	case !o.isWanted() && o.webSocket:
-		return errors.New("--websocket needs --out")
+		return errors.New("--websocket needs --out or --manifests")
 	case o.dir == "":
 		return nil
 	}
@@ -116,6 +132,27 @@ func (c *client) newAgentFolder(cmd *cobra.Command, cluster string, o enrolOptio
 	}
 	folder.files[folder.configName()], err = yaml.Marshal(driver.For(folder.Credentials, names).Config)
 	return folder, err
+}
+
+func (c *client) printManifests(cmd *cobra.Command, cluster string, o enrolOptions) error {
+	folder, err := c.newAgentFolder(cmd, cluster, o)
+	if err != nil {
+		return err
+	}
+	o.pod.Cluster, o.pod.Driver, o.pod.Files = cluster, cmp.Or(folder.Driver, string(driver.MQTT)), folder.files
+	manifests, err := o.pod.Manifests()
+	if err != nil {
+		return err
+	}
+	c.warnOfLoopback("the broker", folder.BrokerHost, `give --broker-listen and --broker-advertise to "hub serve"`)
+	_, err = cmd.OutOrStdout().Write(manifests)
+	return err
+}
+
+func (c *client) warnOfLoopback(what, address, cure string) {
+	if host := (&url.URL{Host: address}).Hostname(); host == "localhost" || net.ParseIP(host).IsLoopback() {
+		c.warn("the agent will look for %s at %s, which no other machine or pod reaches; %s", what, address, cure)
+	}
 }
 
 // enrol gets credentials for a cluster's agent and writes them, with a configuration file that names them. It returns its path.

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -47,9 +45,7 @@ chooses any name that has never been enrolled.`,
 			output.say(cmd.OutOrStdout(), "%s", token.Token)
 			fmt.Fprintf(c.progress, "Token %s works once, until %s. Run on the cluster:\n  SPOKEWIRE_JOIN_TOKEN=TOKEN agent --spoke-cluster-name %s --spoke-kubeconfig FILE --state-dir DIR\n",
 				token.ID, token.Expires.Format(time.RFC3339), cmp.Or(token.Cluster, "NAME"))
-			if u, err := url.Parse(token.API); err == nil && (u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback()) {
-				c.warn(`the token names the hub as %s, which no other machine reaches; give --hub-url, or --listen and --advertise to "hub serve"`, token.API)
-			}
+			c.warnOfLoopback("the hub", strings.TrimPrefix(token.API, "https://"), `give --hub-url, or --listen and --advertise to "hub serve"`)
 			return output.print(cmd.OutOrStdout(), token)
 		}),
 	}

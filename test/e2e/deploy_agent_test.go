@@ -103,15 +103,10 @@ func TestTheShippedAgent(t *testing.T) {
 // installAgent applies the printed manifests, and runs their Deployment's container with a token of its service account.
 func (s *site) installAgent(plane *testenv.ControlPlane, onlyNamespace string) *pod {
 	s.t.Helper()
-	files, dir := map[string][]byte{}, filepath.Dir(s.agentConfig())
-	for _, name := range testenv.NamesIn(s.t, dir) {
-		files[name] = []byte(readText(s.t, filepath.Join(dir, name)))
-	}
-	manifests, err := deploy.Agent{Cluster: fixture.Cluster, OnlyNamespace: onlyNamespace, Driver: "mqtt", Files: files}.Manifests()
-	require.NoError(s.t, err)
+	manifests := s.run("cluster", "add", fixture.Cluster, "--manifests", "--only-namespace", onlyNamespace)
 	kube := newInstaller(s.t, plane)
-	kube.pipe(string(manifests), strictApply+" -f -")
-	kube.pipe(string(manifests), strictApply+" --server-side -f -")
+	kube.pipe(manifests, strictApply+" -f -")
+	kube.pipe(manifests, strictApply+" --server-side -f -")
 	return s.startAgentPod(kube)
 }
 
