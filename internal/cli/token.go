@@ -27,10 +27,10 @@ func tokenCreateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "create [--cluster NAME] [--ttl TIME]",
 		Short: "Print a token with which one agent can join",
-		Long: `Print a token with which one agent can join, once. It names the hub and pins its CA. The
-agent makes its own keys, so no private key travels. With --cluster, that cluster is
-added if need be, and is sent nothing until its agent has joined. Without, the agent
-chooses any name that has never been enrolled.`,
+		Long: `Print a token with which one agent can join, once. It names the hub and pins its CA.
+The agent makes its own keys, so no private key travels. With --cluster, that cluster is
+added if need be, and is sent nothing until its agent has joined. Without it, the agent
+may choose any name that has never been enrolled.`,
 		Example: `  hub token create --cluster edge1 --label region=north --ttl 24h`,
 		Args:    cobra.NoArgs,
 		RunE: withClient(func(cmd *cobra.Command, c *client, _ []string) error {
