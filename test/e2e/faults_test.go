@@ -47,6 +47,7 @@ func TestKillingAnyProcessInMidFlightLosesNoEdit(t *testing.T) {
 	s, own := newSiteApart(t)
 	s.startHub(s.startMosquitto()).startAgent()
 	works := s.configMapBundles(10)
+	s.expected = []string{"error when reading response body"} // client-go, of the API server that is killed.
 
 	// The broker comes back empty, since it stores nothing.
 	for round, victim := range []*testenv.Process{s.hub.Process, s.agent.Process, s.mosquitto.Process, own.APIServer()} {

@@ -103,7 +103,7 @@ func TestALogOfFormat3OpensWhole(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	s.unpackHub("format3")
-	s.startHub("")
+	s.bareHub("", s.hubFlags...)
 	assert.Contains(t, s.run("log", "verify"), "up to event 19: 17 events")
 	assert.Regexp(t, `(?s) 1 +edit .* 2 +sent .*2 times.* 2 +failed .* 3 +rollback .*back to version 1`, s.onShop("history"))
 	assert.Regexp(t, `(?s)sent 2 times.*is offline`, s.onShop("explain"))

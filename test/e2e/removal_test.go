@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -53,7 +54,8 @@ func TestAForgottenClusterKeepsItsWorkloadEvenIfItIsAddedAgain(t *testing.T) {
 	assert.Equal(t, "cluster edge1 deleted\n", s.run("cluster", "delete", fixture.Cluster, "--forget"))
 	assert.Empty(t, s.run("get"))
 
-	s.run("cluster", "add", fixture.Cluster)
+	require.NoError(t, os.RemoveAll(filepath.Dir(s.agentConfig())))
+	s.run("cluster", "add", fixture.Cluster, "--out", filepath.Dir(s.agentConfig()))
 	s.start(s.agent.Process)
 	s.awaitShown("this hub has no record of the bundle")
 	assert.Equal(t, map[string]string{"a": "1"}, s.Values())

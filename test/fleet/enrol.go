@@ -69,7 +69,7 @@ func (f *Fleet) register(ctx context.Context, site Site) error {
 	if existing.Labels[SimulatedLabel] != "true" {
 		return fmt.Errorf("the hub has one of that name without the label %s=true, so it may be real; choose other names", SimulatedLabel)
 	}
-	existing.Labels, existing.Spec = wanted.Labels, wanted.Spec
+	existing.Labels, existing.Spec, existing.ResourceVersion = wanted.Labels, wanted.Spec, "" // Its last agent may just be leaving.
 	return call(ctx, f.request(http.MethodPut).Name(site.Name), existing, nil)
 }
 
