@@ -19,6 +19,7 @@ func restoreCommand() *cobra.Command {
 		Long: `Make a data directory from an archive of "hub backup", or from standard input if FILE
 is -. DIR must not hold a hub. The restored hub has the same certificate authority, so
 agents and admins keep their credentials. Stop the old hub before you start it.
+Enrolments, revocations and rotations that followed the backup are lost.
 
 With --database-url the log goes to PostgreSQL, which must hold no hub, and without it to
 SQLite. Either takes a backup of the other.`,
@@ -48,6 +49,7 @@ SQLite. Either takes a backup of the other.`,
 				where += " and the database"
 			}
 			fmt.Fprintf(cmd.OutOrStdout(), "hub restored to %s as it was at %s (event %d)\n", where, info.Created.Format(time.RFC3339), info.Sequence)
+			fmt.Fprintln(cmd.ErrOrStderr(), `Warning: clusters and users that were revoked after that time are let in again. Before others can reach the hub, repeat each "hub cluster revoke" and "hub user revoke".`)
 			return nil
 		},
 	}

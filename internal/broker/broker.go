@@ -58,7 +58,7 @@ type Broker struct {
 	lobby  *lobby
 	local  chan net.Conn
 	quotas *quota.Quotas
-	// disconnects counts the calls of Disconnect.
+	// disconnects counts the calls of Disconnect and DisconnectIf.
 	disconnects atomic.Uint64
 
 	connections prometheus.Gauge
@@ -141,6 +141,16 @@ func (b *Broker) Disconnect(name string) {
 	b.quotas.Forget(name)
 	for _, s := range b.router.sessionsOf(name) {
 		s.end(refusal{packets.DisconnectNotAuthorized, "its cluster was removed or revoked"})
+	}
+}
+
+// DisconnectIf ends every connection whose certificate is no longer good.
+func (b *Broker) DisconnectIf(isVoid func(*x509.Certificate) bool) {
+	b.disconnects.Add(1)
+	for _, s := range b.router.allSessions() {
+		if s.certificate != nil && isVoid(s.certificate) {
+			s.end(refusal{packets.DisconnectNotAuthorized, "the CA of its certificate was retired"})
+		}
 	}
 }
 

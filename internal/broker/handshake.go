@@ -3,7 +3,6 @@ package broker
 import (
 	"cmp"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"math"
 	"time"
@@ -26,15 +25,16 @@ func (s *session) handshake(guest *guest) error {
 	if err := s.conn.SetDeadline(time.Now().Add(connectTimeout)); err != nil {
 		return err
 	}
-	var chains [][]*x509.Certificate
 	if !s.local {
 		conn, err := s.secure(guest)
 		if err != nil {
 			return err
 		}
-		chains = conn.ConnectionState().VerifiedChains
+		if chains := conn.ConnectionState().VerifiedChains; len(chains) > 0 {
+			s.certificate = chains[0][0]
+		}
 	}
-	connack, err := s.admit(chains)
+	connack, err := s.admit()
 	if r, refused := errors.AsType[refusal](err); refused {
 		connack = &packets.Connack{ReasonCode: r.code, Properties: &packets.Properties{ReasonString: r.reason}}
 	} else if err != nil {
@@ -61,7 +61,7 @@ func (s *session) secure(guest *guest) (*tls.Conn, error) {
 	return conn, err
 }
 
-func (s *session) admit(chains [][]*x509.Certificate) (*packets.Connack, error) {
+func (s *session) admit() (*packets.Connack, error) {
 	frame, err := readFrame(s.reader, maxConnectBytes)
 	if err != nil {
 		return nil, err
@@ -78,7 +78,7 @@ func (s *session) admit(chains [][]*x509.Certificate) (*packets.Connack, error) 
 		return nil, refusal{packets.ConnackUnsupportedProtocolVersion, "only MQTT 5 is spoken here"}
 	}
 	disconnects := s.broker.disconnects.Load()
-	if s.identity, err = s.authenticate(chains); err != nil {
+	if s.identity, err = s.authenticate(); err != nil {
 		return nil, err
 	}
 	if err := s.acceptWill(connect); err != nil {
@@ -112,7 +112,7 @@ func (s *session) admit(chains [][]*x509.Certificate) (*packets.Connack, error) 
 		return nil, refusal{packets.ConnackQuotaExceeded, "too many connections use this cluster's certificates"}
 	}
 	if s.broker.disconnects.Load() != disconnects { // One that was meant for this session could not find it yet.
-		if _, err := s.authenticate(chains); err != nil {
+		if _, err := s.authenticate(); err != nil {
 			return nil, err
 		}
 	}
@@ -127,14 +127,14 @@ func (s *session) admit(chains [][]*x509.Certificate) (*packets.Connack, error) 
 	return &packets.Connack{Properties: properties}, nil
 }
 
-func (s *session) authenticate(chains [][]*x509.Certificate) (Identity, error) {
+func (s *session) authenticate() (Identity, error) {
 	if s.local {
 		return Identity{Publish: []string{"#"}, Subscribe: []string{"#"}}, nil
 	}
-	if len(chains) == 0 {
+	if s.certificate == nil {
 		return Identity{}, refusal{packets.ConnackNotAuthorized, "a client certificate is required"}
 	}
-	identity, err := s.broker.config.Authenticate(s.ctx, chains[0][0])
+	identity, err := s.broker.config.Authenticate(s.ctx, s.certificate)
 	if err != nil {
 		return Identity{}, refusal{packets.ConnackNotAuthorized, err.Error()}
 	}

@@ -71,6 +71,15 @@ func (r *router) sessionsOf(identity string) []*session {
 	return slices.Collect(maps.Values(r.sessions[identity]))
 }
 
+func (r *router) allSessions() (all []*session) {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	for _, siblings := range r.sessions {
+		all = slices.AppendSeq(all, maps.Values(siblings))
+	}
+	return all
+}
+
 func (r *router) subscribe(s *session, options packets.SubOptions) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

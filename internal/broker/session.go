@@ -3,6 +3,7 @@ package broker
 import (
 	"bufio"
 	"context"
+	"crypto/x509"
 	"errors"
 	"io"
 	"math"
@@ -45,6 +46,7 @@ type session struct {
 
 	// Fixed by the handshake.
 	identity       Identity
+	certificate    *x509.Certificate
 	local          bool
 	clientID       string
 	maxPacketBytes int64

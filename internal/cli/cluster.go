@@ -39,7 +39,8 @@ func clusterAddCommand() *cobra.Command {
 names. The private keys are made here and never reach the hub, which from then on hears
 only an agent that signs with them. --manifests prints the same within a whole agent for
 Kubernetes. For a cluster that exists, this adds the labels and the values, keeps its
-others, and issues further credentials.`,
+others, and issues further credentials. An agent without keys is cut off by that,
+unless you give --no-keys.`,
 		Example: `  hub cluster add edge1 --label region=north --value domain=oslo.example.com --out edge1
   hub cluster add edge2 --manifests --image IMAGE | kubectl apply -f -`,
 		Args:              cobra.ExactArgs(1),
@@ -65,6 +66,9 @@ others, and issues further credentials.`,
 			output.say(cmd.OutOrStdout(), "cluster %s %s", name, done)
 			if !enrol.isWanted() {
 				printLine(c.progress, `For its agent's credentials, run "hub token create --cluster %s" or "hub cluster add %[1]s --out DIR".`, name)
+				if added.Result == created {
+					printLine(c.progress, "Until then it has no keys, and the Secrets in its bundles pass the broker unencrypted.")
+				}
 			} else {
 				added.Config, err = c.enrol(cmd, output, name, enrol)
 			}

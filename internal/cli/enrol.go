@@ -9,10 +9,12 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/yaml"
 
 	"github.com/spokewire/spokewire/internal/agent/identity"
@@ -109,9 +111,23 @@ func (c *client) newAgentFolder(cmd *cobra.Command, cluster string, o enrolOptio
 	if request.WebSocket = o.webSocket; o.noKeys {
 		request.Keys = nil
 	}
+	before, err := c.getCluster(cmd.Context(), cluster)
+	if err != nil {
+		return none, err
+	}
+	enrolled := meta.FindStatusCondition(before.Status.Conditions, v1alpha1.ClusterEnrolled)
+	if enrolled == nil && !o.noKeys {
+		return none, errors.New("this hub is too old to pin keys; upgrade it, or give --no-keys")
+	}
 	credentials, err := call[v1alpha1.Credentials](cmd.Context(), c.clusters(http.MethodPost).Name(cluster).SubResource("credentials"), request)
 	if err != nil {
 		return none, err
+	}
+	if !o.noKeys && enrolled.Reason == v1alpha1.ReasonNoKeys && before.Status.LastSeen != nil {
+		c.warn(`the agent of %s has no keys, and is cut off until it has these credentials; for OCM's agent, run "hub cluster revoke %[1]s" and this again with --no-keys`, cluster)
+	}
+	if g := credentials.Grant; g != nil && g.Certificate != nil && !isLoopback(credentials.BrokerHost) {
+		c.warnOfLoopback("the hub, should its certificate ever expire,", strings.TrimPrefix(g.API, "https://"), `give --listen and --advertise to "hub serve"`)
 	}
 	if credentials.External {
 		printLine(c.progress, "The broker is not the hub's own. If it asks for a username and password, add this cluster's to the agent's %s.", agentFolder{Credentials: *credentials}.configName())
@@ -149,8 +165,13 @@ func (c *client) printManifests(cmd *cobra.Command, cluster string, o enrolOptio
 	return err
 }
 
+func isLoopback(address string) bool {
+	host := (&url.URL{Host: address}).Hostname()
+	return host == "localhost" || net.ParseIP(host).IsLoopback()
+}
+
 func (c *client) warnOfLoopback(what, address, cure string) {
-	if host := (&url.URL{Host: address}).Hostname(); host == "localhost" || net.ParseIP(host).IsLoopback() {
+	if isLoopback(address) {
 		c.warn("the agent will look for %s at %s, which no other machine or pod reaches; %s", what, address, cure)
 	}
 }

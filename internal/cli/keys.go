@@ -33,7 +33,9 @@ trust the new CA first: run this with --prepare, give it "hub keys ca", and run 
 		Use:   "retire [--force]",
 		Short: "End a rotation: stop trusting the old CA and keys",
 		Long: `Serve and sign with the new keys, and stop trusting the old. Every kubeconfig from before
-"hub keys rotate" stops working. It refuses while a cluster lacks the new keys.`,
+"hub keys rotate" stops working. It refuses while a cluster lacks the new keys.
+Issue the folders of --out and --manifests again afterwards: with an old one, an agent
+that loses its state cannot come back.`,
 		Example: "  hub keys retire",
 	}, "force", "cut off the clusters that lack the new keys; they must be enrolled again")
 	ca := &cobra.Command{

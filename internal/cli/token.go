@@ -30,12 +30,12 @@ func tokenCreateCommand() *cobra.Command {
 		Long: `Print a token with which one agent can join, once. It names the hub and pins its CA.
 The agent makes its own keys, so no private key travels. With --cluster, that cluster is
 added if need be, and is sent nothing until its agent has joined. Without it, the agent
-may choose any name that has never been enrolled.`,
+may choose any name that the hub does not have.`,
 		Example: `  hub token create --cluster edge1 --label region=north --ttl 24h`,
 		Args:    cobra.NoArgs,
 		RunE: withClient(func(cmd *cobra.Command, c *client, _ []string) error {
 			if cmd.Flags().Changed("cluster") && want.Cluster == "" {
-				return errors.New("--cluster is empty; leave it out for a token that takes any free name")
+				return errors.New("--cluster is empty; leave it out for a token that takes any new name")
 			}
 			want.Seconds, want.API = int64(ttl.Seconds()), strings.TrimSuffix(want.API, "/")
 			token, err := call[v1alpha1.Token](cmd.Context(), c.own(http.MethodPost, "tokens"), want)

@@ -5,6 +5,7 @@ package hub
 import (
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -144,12 +145,15 @@ func (h *hub) serveAPI(ctx context.Context, listener net.Listener, address strin
 		"source", h.data.store.Source(), "kubeconfig", h.data.file(kubeconfigFile), "build", process.Version())
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() error { return process.Serve(ctx, listener, h.withoutRetired(mux), tlsConfig, h.Logger) })
-	g.Go(func() error {
-		return h.office.Follow(ctx, keys, func(keys *enrolment.Keys) {
-			if err := h.data.writeAdminFiles(h.office.API, keys); err != nil {
-				h.Logger.Error("cannot write the admin's kubeconfig for the new keys; the next start does", "error", err)
-			}
-		})
-	})
+	g.Go(func() error { return h.office.Follow(ctx, keys, h.keysChanged) })
 	return g.Wait()
+}
+
+func (h *hub) keysChanged(keys *enrolment.Keys) {
+	if t := h.term.Load(); t != nil {
+		t.disconnectIf(func(cert *x509.Certificate) bool { return !keys.Authorities.Include(cert) })
+	}
+	if err := h.data.writeAdminFiles(h.office.API, keys); err != nil {
+		h.Logger.Error("cannot write the admin's kubeconfig for the new keys; the next start does", "error", err)
+	}
 }

@@ -39,11 +39,12 @@ type newClient = func(clientID string, logger *slog.Logger) (transport.Transport
 
 // connection is the leader's client, and the embedded broker if there is one.
 type connection struct {
-	client     transport.Transport
-	newClient  newClient
-	runBroker  func(context.Context) error
-	disconnect func(cluster string)
-	close      func()
+	client       transport.Transport
+	newClient    newClient
+	runBroker    func(context.Context) error
+	disconnect   func(cluster string)
+	disconnectIf func(func(*x509.Certificate) bool)
+	close        func()
 }
 
 // loadExternalBroker returns nil if there is no file, and the source ID that the flag or the file gives.
@@ -78,7 +79,8 @@ func (h *hub) newConnection(newClient newClient, logger *slog.Logger) (*connecti
 	client, err := newClient(h.data.store.Source()+"-source", logger)
 	return &connection{
 		client: client, newClient: newClient,
-		runBroker: func(context.Context) error { return nil }, disconnect: func(string) {}, close: func() {},
+		runBroker: func(context.Context) error { return nil }, close: func() {},
+		disconnect: func(string) {}, disconnectIf: func(func(*x509.Certificate) bool) {},
 	}, err
 }
 
@@ -168,7 +170,7 @@ func (h *hub) embedBroker(listener net.Listener, address string, metrics prometh
 		return mqtt.New(config, mqtt.Options{ClientID: clientID, Dial: embedded.DialLocal, Logger: logger})
 	}, slog.New(slog.DiscardHandler))
 	c.runBroker = func(ctx context.Context) error { return embedded.Run(ctx, listener) }
-	c.disconnect, c.close = embedded.Disconnect, func() { _ = listener.Close() }
+	c.disconnect, c.disconnectIf, c.close = embedded.Disconnect, embedded.DisconnectIf, func() { _ = listener.Close() }
 	return c, err
 }
 

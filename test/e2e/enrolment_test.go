@@ -221,7 +221,8 @@ func TestTheHubsKeysAreRotatedUnderARunningAgentOnEveryReplica(t *testing.T) {
 	})
 	r.run("cluster", "revoke", "away")
 	r.run("keys", "retire")
-	r.awaitLog(r.agent.Process, "credentials renewed.*keys=3")
+	r.awaitLog(leader.Process, "the CA of its certificate was retired")
+	r.awaitLog(r.agent.Process, "(?s)credentials renewed.*credentials renewed")
 	assert.NotContains(t, r.run("keys", "ca"), oldCA)
 	_, err = r.try("get", "--kubeconfig", r.file("old.kubeconfig", string(old)))
 	require.Error(t, err)
@@ -231,4 +232,31 @@ func TestTheHubsKeysAreRotatedUnderARunningAgentOnEveryReplica(t *testing.T) {
 	r.applyAndWait(r.Manifest("v1 Secret", "s", "stringData: {password: new}"))
 	r.run("cluster", "revoke", fixture.Cluster)
 	r.awaitMetric(r.agent, "spokewire_agent_broker_connected", 0)
+}
+
+func TestAnOldSiteGetsKeysByTokenAndOutlastsTheRestoreOfARotation(t *testing.T) {
+	t.Parallel()
+	s := newSite(t).withoutKeys().startHub("")
+	s.run("cluster", "revoke", fixture.Cluster)
+	s.startAgent("--join-token", s.token("--cluster", fixture.Cluster), "--heartbeat-interval", "200ms")
+	backup := filepath.Join(s.dir, "backup.tar.gz")
+	s.run("backup", "-o", backup)
+	rotate := func() {
+		s.run("keys", "rotate")
+		testenv.Eventually(t, func(c *assert.CollectT) {
+			shown, _ := s.try("keys", "list")
+			assert.Regexp(c, `^CA .*\n.*\n.*\n$`, shown)
+		})
+	}
+	rotate()
+
+	require.NoError(t, s.hub.Stop())
+	require.NoError(t, os.RemoveAll(s.hub.DataDir))
+	output, err := runAlone(t, "hub", "restore", backup, "--data-dir", s.hub.DataDir)
+	require.NoError(t, err)
+	assert.Contains(t, output, `repeat each "hub cluster revoke"`)
+	s.start(s.hub.Process)
+	s.applyAndWait(s.ConfigMap("a", "1"))
+	rotate()
+	s.awaitLog(s.agent.Process, "(?s)(credentials renewed.*){3}")
 }

@@ -2,7 +2,9 @@ package identity
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
+	"strings"
 	"sync"
 	"time"
 
@@ -64,6 +66,15 @@ func (g *guard) Run(ctx context.Context, sub transport.Subscription) error {
 	outer.OnConnect = func() {
 		if offer(g.connects, struct{}{}); sub.OnConnect != nil {
 			sub.OnConnect()
+		}
+	}
+	outer.OnDisconnect = func(cause error) {
+		// The broker has refused the certificate in TLS. A restored hub may not know its CA, and still knows the agent's key.
+		if strings.Contains(fmt.Sprint(cause), "remote error: tls:") {
+			offer(g.prompts, struct{}{})
+		}
+		if sub.OnDisconnect != nil {
+			sub.OnDisconnect(cause)
 		}
 	}
 	if sub.Will != nil {

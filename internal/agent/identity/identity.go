@@ -2,7 +2,6 @@ package identity
 
 import (
 	"bytes"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,8 +10,11 @@ import (
 	"slices"
 	"sync/atomic"
 
+	certutil "k8s.io/client-go/util/cert"
+
 	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
 	"github.com/spokewire/spokewire/internal/driver"
+	"github.com/spokewire/spokewire/internal/pki"
 	"github.com/spokewire/spokewire/internal/trust"
 	"github.com/spokewire/spokewire/pkg/transport"
 )
@@ -138,8 +140,7 @@ func (id *Identity) Renewing(b driver.Broker) driver.Broker {
 		return b
 	}
 	var files driver.Files
-	cert := b.ClientCertificate()
-	if _, err := tls.X509KeyPair(cert, f.TLSKey); err == nil || cert == nil {
+	if certs, err := certutil.ParseCertsPEM(b.ClientCertificate()); err != nil || pki.SubjectOf(certs[0]).Role == pki.Cluster {
 		files.Cert, files.Key = id.path(clientFile), id.path(clientFile)
 		if f.Grant.EmbeddedBroker {
 			files.CA = id.path(caFile)

@@ -84,18 +84,15 @@ func TestAFileThatCannotBeUsedIsNamedAndNotQuoted(t *testing.T) {
 func TestRenewalsReplaceNoCertificateOrCAOfTheOperators(t *testing.T) {
 	f, _ := enrolled(t)
 	authority := testenv.Authority(t)
-	request, err := f.Request()
-	require.NoError(t, err)
-	key, err := pki.ReadRequest(request.CertificateRequest)
-	require.NoError(t, err)
-	f.Grant.Certificate, err = authority.Certify(key, pki.Subject{Name: "edge1"}, time.Time{})
+	f.Grant.Certificate = []byte("the newest")
+	earlier, _, err := authority.IssueClient(pki.Subject{Role: pki.Cluster, Name: "edge1"})
 	require.NoError(t, err)
 	own, _, err := authority.IssueClient(pki.Subject{Name: "edge1"})
 	require.NoError(t, err)
 	id, err := newIdentity(t.TempDir(), f)
 	require.NoError(t, err)
 
-	ours, operators := write(t, f.Grant.Certificate), write(t, own)
+	ours, operators := write(t, earlier), write(t, own)
 	for given, want := range map[string]string{ours: id.path(clientFile), "": id.path(clientFile), operators: operators} {
 		config := id.Renewing(driver.For(v1alpha1.Credentials{}, driver.Files{CA: "broker.crt", Cert: given})).Config.(mqtt.Config)
 		assert.Equal(t, []string{want, "broker.crt"}, []string{config.ClientCertFile, config.CAFile})

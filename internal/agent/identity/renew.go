@@ -34,7 +34,7 @@ type renewal struct {
 	reported string
 }
 
-// keepRenewed asks for a new grant when the certificate is due, or the hub says that its keys have changed.
+// keepRenewed asks for a new grant when the certificate is due or refused, or the hub prompts for that.
 func (g *guard) keepRenewed(ctx context.Context) {
 	r := &renewal{guard: g, nonce: rand.Text(), backoff: renewBackoff}
 	for {

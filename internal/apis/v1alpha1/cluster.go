@@ -23,7 +23,7 @@ type ClusterStatus struct {
 	AgentVersion      string             `json:"agentVersion,omitempty"`
 	KubernetesVersion string             `json:"kubernetesVersion,omitempty"`
 	Bundles           BundleCounts       `json:"bundles"`
-	// CertificateExpires is the end of the newest certificate that an enrolled agent was given.
+	// CertificateExpires is the end of the certificate of its enrolled agent.
 	CertificateExpires *metav1.Time `json:"certificateExpires,omitempty"`
 }
 

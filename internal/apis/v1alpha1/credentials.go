@@ -60,7 +60,7 @@ type Grant struct {
 	Enrolment string `json:"enrolment"`
 	// API is the hub's URL.
 	API string `json:"api"`
-	// HubKeys and HubCA have two generations during a rotation, each step of which raises KeysRevision.
+	// HubKeys and HubCA have two generations during a rotation, each step of which has a KeysRevision of its own.
 	HubKeys      []PublicKeys `json:"hubKeys"`
 	HubCA        []byte       `json:"hubCA"`
 	KeysRevision int64        `json:"keysRevision"`

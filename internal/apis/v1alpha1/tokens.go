@@ -4,7 +4,7 @@ import "time"
 
 // TokenRequest asks for a join token.
 type TokenRequest struct {
-	// Cluster is empty to let the agent choose a name that is free.
+	// Cluster is empty to let the agent choose a name that is new.
 	Cluster string `json:"cluster,omitempty"`
 	// Labels are for a cluster that the token adds.
 	Labels  map[string]string `json:"labels,omitempty"`

@@ -8,6 +8,7 @@ import (
 	"context"
 	"crypto"
 	"crypto/rand"
+	"crypto/x509"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -58,7 +59,9 @@ func New(ctx context.Context, config Config) (*Office, error) {
 
 // Issue enrols an agent of a cluster on an operator's word.
 func (o *Office) Issue(ctx context.Context, r store.Request, cluster string, request v1alpha1.CredentialsRequest) (v1alpha1.Credentials, error) {
-	return o.enrol(ctx, cluster, request, func(a store.Agent) (store.Registration, error) { return o.Store.Enrol(ctx, r, cluster, a) })
+	return o.enrol(ctx, cluster, request, func(a store.Agent, _ crypto.PublicKey) (store.Registration, error) {
+		return o.Store.Enrol(ctx, r, cluster, a)
+	})
 }
 
 // Join enrols one that has a token.
@@ -66,13 +69,17 @@ func (o *Office) Join(ctx context.Context, request v1alpha1.JoinRequest) (v1alph
 	if request.Keys == nil || request.Cluster == "" {
 		return v1alpha1.Credentials{}, apierrors.NewBadRequest("an agent that joins must bring keys and its cluster's name")
 	}
-	return o.enrol(ctx, request.Cluster, request.CredentialsRequest, func(a store.Agent) (store.Registration, error) {
-		return o.Store.Join(ctx, request.Secret, request.Cluster, a)
+	return o.enrol(ctx, request.Cluster, request.CredentialsRequest, func(a store.Agent, tlsKey crypto.PublicKey) (store.Registration, error) {
+		encoded, _ := x509.MarshalPKIXPublicKey(tlsKey) // It fails only for none.
+		return o.Store.Join(ctx, request.Secret, request.Cluster, a, encoded)
 	})
 }
 
+// recorder is also given the key that is about to be certified, or nil.
+type recorder func(store.Agent, crypto.PublicKey) (store.Registration, error)
+
 // enrol checks all that it can before it records. It never passes on the hub's own credentials for an external broker.
-func (o *Office) enrol(ctx context.Context, cluster string, request v1alpha1.CredentialsRequest, record func(store.Agent) (store.Registration, error)) (none v1alpha1.Credentials, err error) {
+func (o *Office) enrol(ctx context.Context, cluster string, request v1alpha1.CredentialsRequest, record recorder) (none v1alpha1.Credentials, err error) {
 	credentials := o.Broker
 	if credentials.Topics, err = o.topicsOf(cluster, request.WebSocket); err != nil {
 		return none, err
@@ -92,7 +99,7 @@ func (o *Office) enrol(ctx context.Context, cluster string, request v1alpha1.Cre
 		}
 		a.Keys, a.Validity = *request.Keys, o.newValidity(keys)
 	}
-	r, err := record(a)
+	r, err := record(a, tlsKey)
 	if err != nil {
 		return none, err
 	}

@@ -18,7 +18,6 @@ import (
 	"github.com/spokewire/spokewire/internal/agent/identity"
 	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
 	"github.com/spokewire/spokewire/internal/hub/enrolment"
-	"github.com/spokewire/spokewire/internal/hub/store"
 	"github.com/spokewire/spokewire/internal/hub/store/storetest"
 	"github.com/spokewire/spokewire/internal/trust"
 	"github.com/spokewire/spokewire/pkg/transport"
@@ -137,6 +136,9 @@ func TestATokenEnrolsOneAgent(t *testing.T) {
 		assert.Len(t, o.store.Events(), events)
 		require.ErrorContains(t, a.join(secret, "another"), "is for cluster "+name)
 		require.ErrorContains(t, o.newAgent().join(secret, name), "already used")
+		thief := o.newAgent()
+		thief.request.Keys = a.request.Keys
+		require.ErrorContains(t, thief.join(secret, name), "already used", "public keys are no proof")
 		time.Sleep(time.Hour)
 		require.ErrorContains(t, a.join(secret, name), "already used")
 		for _, e := range o.store.Events() {
@@ -176,12 +178,13 @@ func TestATokenIsRefused(t *testing.T) {
 func TestARefusedJoinLeavesItsTokenGood(t *testing.T) {
 	inOffice(t, func(t *testing.T, o office) {
 		stock := o.newAgent()
+		secret, _ := o.token("")
+		require.ErrorContains(t, stock.join(secret, fixture.Cluster), "only a token of")
 		stock.request.Keys = nil
 		_, err := o.Issue(o.ctx, admin, fixture.Cluster, stock.request)
 		require.NoError(t, err)
 		o.joined("taken")
 
-		secret, _ := o.token("")
 		for name, cause := range map[string]string{
 			fixture.Cluster: "already enrolled", "taken": "already enrolled",
 			"a/b": "cannot be part of a topic", "+": "cannot be part of a topic", "#": "cannot be part of a topic", "-a": "RFC 1123", "": "cluster's name",
@@ -267,6 +270,14 @@ func TestOldKeysAreRetiredOnlyOnceEveryClusterHasTheNew(t *testing.T) {
 			assert.Equal(t, !prepare, keys.Generations[1].Issues)
 		}
 		require.NoError(t, away.connect())
+		for range 10 { // Credentials that no one uses neither stand in for the agent nor push it out.
+			_, err := o.Issue(o.ctx, admin, "away", o.newAgent().request)
+			require.NoError(t, err)
+		}
+		r, err := o.Store.Registration(o.ctx, "away")
+		require.NoError(t, err)
+		assert.Len(t, r.Agents, 8)
+		assert.Equal(t, *away.request.Keys, r.Current().Keys)
 		_, err = o.Retire(o.ctx, admin, false)
 		require.ErrorContains(t, err, "1 cluster(s) do not hold the new keys yet, such as away")
 
@@ -282,6 +293,22 @@ func TestOldKeysAreRetiredOnlyOnceEveryClusterHasTheNew(t *testing.T) {
 		audit, err := o.Store.Verify(o.ctx)
 		require.NoError(t, err)
 		assert.Zero(t, audit.Damage.Count+audit.Mismatches.Count, "%+v", audit)
-		assert.Equal(t, store.Keyring{Revision: 4, Current: again.Keys().Current}, again.Keys().Keyring)
+		assert.Equal(t, o.Keys().Keyring, again.Keys().Keyring)
+	})
+}
+
+func TestFirstKeysVoidTheCertificatesWithout(t *testing.T) {
+	inOffice(t, func(t *testing.T, o office) {
+		stock := o.newAgent()
+		stock.request.Keys = nil
+		credentials, err := o.Issue(o.ctx, admin, fixture.Cluster, stock.request)
+		stock.Grant.Certificate = credentials.Certificate
+		require.NoError(t, errors.Join(err, stock.connect()))
+		keys, err := o.Rotate(o.ctx, admin, false)
+		require.NoError(t, err)
+		assert.Equal(t, []string{fixture.Cluster}, keys.Behind)
+		_, err = o.Issue(o.ctx, admin, fixture.Cluster, o.newAgent().request)
+		require.NoError(t, err)
+		require.ErrorContains(t, stock.connect(), "revoked")
 	})
 }

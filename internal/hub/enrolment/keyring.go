@@ -145,7 +145,7 @@ func (o *Office) change(ctx context.Context, r store.Request, ring store.Keyring
 	} else if err != nil {
 		return v1alpha1.HubKeys{}, err
 	}
-	o.Logger.Info("hub keys changed", "revision", ring.Revision+1, "actor", r.Actor)
+	o.Logger.Info("hub keys changed", "actor", r.Actor)
 	return o.Describe(ctx)
 }
 
@@ -166,13 +166,9 @@ func (o *Office) Describe(ctx context.Context) (v1alpha1.HubKeys, error) {
 func (o *Office) behind(ctx context.Context, keys *Keys) (names []string, _ error) {
 	all, err := o.Store.Registrations(ctx)
 	for _, r := range all {
-		held := max(r.KeylessRevision, 1)
-		for _, a := range r.Agents {
-			held = max(held, a.KeysRevision)
-		}
-		// Without keys there is only a certificate, to which a retirement makes no difference.
-		isKeyless := len(r.Agents) == 0
-		if r.Claimed && held < keys.Revision && (!isKeyless || (o.UsesTLS && (keys.Next != "" || held < keys.Revision-1))) {
+		lacksKeys := len(r.Agents) > 0 && r.Current().KeysRevision != keys.Revision
+		lacksCertificate := len(r.Agents) == 0 && r.Claimed && o.UsesTLS && r.KeylessRevision < keys.IssuerSince
+		if lacksKeys || lacksCertificate {
 			names = append(names, r.Cluster)
 		}
 	}

@@ -43,6 +43,11 @@ func (o *Office) Authenticate(ctx context.Context, cert *x509.Certificate) (stri
 	return "", fmt.Errorf("cluster %q was removed"+cure, subject.Name)
 }
 
+// WantsRenewal reports whether an agent that is heard should be prompted for a [trust.Renewal].
+func (o *Office) WantsRenewal(a store.Agent) bool {
+	return a.Spare || a.KeysRevision != o.Keys().Revision || a.IsDue(time.Now())
+}
+
 // Renew answers an agent's signed [trust.Renewal] with a signed [trust.Renewed].
 func (o *Office) Renew(ctx context.Context, cluster string, signed event.Event) (none event.Event, _ error) {
 	keys, err := o.reload(ctx)
@@ -72,6 +77,7 @@ func (o *Office) Renew(ctx context.Context, cluster string, signed event.Event) 
 // renew gives a certificate a later end only when that is due, so that an agent cannot fill the log by asking.
 func (o *Office) renew(ctx context.Context, keys *Keys, r store.Registration, before store.Agent, request trust.Renewal) (none trust.Renewed, _ error) {
 	now, after := time.Now(), before
+	after.Spare = false
 	// A restored hub may not know of the certificate that the agent has.
 	hasExpired := o.UsesTLS && before.HasExpired(now) && !keys.Authorities.Vouch(request.Certificate, subjectOf(r))
 	if hasExpired && now.After(r.ReadmittedUntil) {
@@ -88,7 +94,7 @@ func (o *Office) renew(ctx context.Context, keys *Keys, r store.Registration, be
 	if request.KeysRevision == keys.Revision {
 		after.KeysRevision = keys.Revision
 	}
-	if after.KeysRevision != before.KeysRevision || !after.Expires.Equal(before.Expires) {
+	if before.Spare || after.KeysRevision != before.KeysRevision || !after.Expires.Equal(before.Expires) {
 		if err := o.Store.Renew(ctx, r, after, hasExpired); err != nil {
 			return none, err
 		}

@@ -75,7 +75,7 @@ func (c *clusters) expiring() (count float64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, r := range c.known {
-		if v := r.Validity(); !v.Expires.IsZero() && time.Until(v.Expires) < v.Expires.Sub(v.RenewAt)/2 {
+		if v := r.Current(); !v.Expires.IsZero() && time.Until(v.Expires) < v.Expires.Sub(v.RenewAt)/2 {
 			count++
 		}
 	}

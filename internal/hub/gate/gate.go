@@ -195,7 +195,7 @@ func (g *Gate) admit(m *transport.Message) bool {
 	case m.Event.Type() == trust.RenewalType:
 		g.renewals.answer(r.Cluster, signed)
 		return false
-	case heartbeat.Is(m.Event) && (r.Agents[peer].KeysRevision != g.Office.Keys().Revision || r.Agents[peer].IsDue(time.Now())):
+	case heartbeat.Is(m.Event) && g.Office.WantsRenewal(r.Agents[peer]):
 		g.renewals.prompt(r.Cluster)
 	}
 	return true
@@ -209,7 +209,7 @@ func (g *Gate) refuse(r store.Registration, m transport.Message, reason string, 
 	g.warned[r.Cluster] = time.Now()
 	log := g.Logger.With("topic", m.Topic, "error", cause)
 	if errors.Is(cause, trust.ErrUnsigned) {
-		log = log.With("hint", `the cluster is enrolled with keys; an agent that has none, such as OCM's, needs "hub cluster revoke" and "hub cluster add --no-keys"`)
+		log = log.With("hint", `the cluster is enrolled with keys; upgrade its agent and give it the whole folder; OCM's needs "hub cluster revoke" and "hub cluster add --no-keys"`)
 	}
 	log.Warn("event refused")
 }

@@ -118,9 +118,9 @@ func (f *finding) isCutOff(online bool) bool {
 		cause := map[store.Closure]string{store.Awaited: "the cluster waits to be enrolled", store.Revoked: "the cluster's credentials were revoked"}[f.Enrolment.Closed]
 		f.say("Since %s the hub sends nothing to cluster %s: %s.", stamp(f.Enrolment.Since), cluster, cause)
 		f.conclude(string(f.Enrolment.Closed), cause, fmt.Sprintf(`Start its agent with a token of "hub token create --cluster %s".`, cluster))
-	case f.Presence.Link != store.Online && f.Enrolment.Validity().HasExpired(time.Now()):
+	case f.Presence.Link != store.Online && f.Enrolment.Current().HasExpired(time.Now()):
 		f.sayDelivery()
-		f.say("The certificate of cluster %s expired at %s.", cluster, stamp(f.Enrolment.Validity().Expires))
+		f.say("The certificate of cluster %s expired at %s.", cluster, stamp(f.Enrolment.Current().Expires))
 		f.conclude("CertificateExpired", "the cluster's certificate has expired",
 			fmt.Sprintf(`If the site is in good hands, run "hub cluster readmit %s". Its agent then comes back by itself.`, cluster), checkAgent)
 	case f.Presence.Link == store.Offline:

@@ -54,7 +54,7 @@ func New(ctx context.Context, s *store.Store, logger *slog.Logger, metrics prome
 		t.add(name, p)
 	}
 	s.OnClusterDeleted(t.forget)
-	s.OnCluster(t.revoked, store.ClusterRevoked)
+	s.OnCluster(t.revoked, store.ClusterRevoked, store.ClusterAwaited)
 	for label, link := range map[string]store.Link{"online": store.Online, "offline": store.Offline, "no_heartbeat": store.NoHeartbeat} {
 		promauto.With(metrics).NewGaugeFunc(prometheus.GaugeOpts{
 			Name: "spokewire_hub_clusters", Help: "Clusters whose agent has been heard, by the state of the link.", ConstLabels: prometheus.Labels{"link": label},

@@ -23,7 +23,7 @@ const (
 	ClusterRevoked    = "io.spokewire.cluster.revoked"
 )
 
-// maxAgents bounds the work of trying each key. One more drops the oldest.
+// maxAgents bounds the work of trying each key. One more drops the oldest that is not current.
 const maxAgents = 8
 
 // Closure says why a cluster is neither sent anything nor heard.
@@ -56,16 +56,26 @@ type Agent struct {
 	// KeysRevision is that of the hub's keys which it is known to hold.
 	KeysRevision int64 `json:"keysRevision"`
 	v1alpha1.Validity
+	// Spare marks further credentials that have not been heard yet.
+	Spare bool `json:"spare,omitempty"`
 }
 
-// Validity returns that of the certificate which ends last.
-func (e Enrolment) Validity() (last v1alpha1.Validity) {
-	for _, a := range e.Agents {
-		if a.Expires.After(last.Expires) {
-			last = a.Validity
+// current returns the index of the agent that is taken to be running, or -1.
+func (e Enrolment) current() int {
+	for i, a := range slices.Backward(e.Agents) {
+		if !a.Spare {
+			return i
 		}
 	}
-	return last
+	return -1
+}
+
+// Current returns the agent that is taken to be running, or the zero value.
+func (e Enrolment) Current() (a Agent) {
+	if at := e.current(); at >= 0 {
+		a = e.Agents[at]
+	}
+	return a
 }
 
 // PublicKeys returns those of the agents.
@@ -156,13 +166,25 @@ func (s *Store) Enrol(ctx context.Context, r Request, name string, a Agent) (Reg
 }
 
 func (t *Tx) enrol(c *cluster, a Agent) error {
+	if a.Keys.Signing != nil && len(c.Enrolment.Agents) == 0 { // Certificates without keys end here.
+		if err := t.await(c); err != nil {
+			return err
+		}
+	}
 	e := c.Enrolment
-	if e.Closed != "" || (len(e.Agents) == 0 && a.Keys.Signing != nil) {
+	if e.Closed != "" {
 		e.Closed, e.Since = "", t.now
 	}
 	switch {
 	case a.Keys.Signing != nil:
-		e.Agents = append(slices.Clone(e.Agents[max(len(e.Agents)+1-maxAgents, 0):]), a)
+		a.Spare = len(e.Agents) > 0
+		if e.Agents = append(slices.Clone(e.Agents), a); len(e.Agents) > maxAgents {
+			dropped := 0
+			if e.current() == 0 {
+				dropped = 1
+			}
+			e.Agents = slices.Delete(e.Agents, dropped, dropped+1)
+		}
 	case len(e.Agents) > 0:
 		return apierrors.NewConflict(clusterResource, c.Name,
 			fmt.Errorf(`it is enrolled with keys, and would refuse an agent without; to give that protection up, first run "hub cluster revoke %s"`, c.Name))
@@ -209,8 +231,7 @@ func (s *Store) Renew(ctx context.Context, read Registration, a Agent, endsReadm
 		if e.Agents = slices.Clone(e.Agents); endsReadmission {
 			e.ReadmittedUntil = time.Time{}
 		}
-		// It becomes the newest, so that credentials which were never used are dropped before it.
-		e.Agents = append(slices.Delete(e.Agents, at, at+1), a)
+		e.Agents = append(slices.Delete(e.Agents, at, at+1), a) // That makes it the current one.
 		return tx.changeCluster(c, ClusterRenewed, e)
 	})
 	return err

@@ -14,8 +14,12 @@ const KeysChanged = "io.spokewire.keys.changed"
 
 // Keyring says which generations of keys the hub has.
 type Keyring struct {
-	// Revision is 1 before the first event, and rises with each.
+	// Revision is 1 at first, and then the number of the event, which not even a restore issues twice.
 	Revision int64 `json:"revision"`
+	// IssuerSince is the revision from which on the present CA has issued the client certificates, or 0.
+	IssuerSince int64 `json:"issuerSince,omitempty"`
+	// Changes counts the events.
+	Changes int64 `json:"changes"`
 	// Current and Next refer to blobs. Without Current, the hub has the keys that it began with.
 	Current string `json:"current,omitempty"`
 	Next    string `json:"next,omitempty"`
@@ -53,7 +57,9 @@ func (s *Store) Generation(ctx context.Context, hash string) (Generation, error)
 // ChangeKeyring stores the successor of a keyring, with a new next generation unless that is nil.
 func (s *Store) ChangeKeyring(ctx context.Context, r Request, ring Keyring, next *Generation) error {
 	return s.Transact(ctx, r, func(tx *Tx) error {
-		if stored, err := tx.keyring(); err != nil {
+		stored, err := tx.keyring()
+		head, headErr := tx.reader.Head()
+		if err := errors.Join(err, headErr); err != nil {
 			return err
 		} else if stored.Revision != ring.Revision {
 			return ErrOutdated
@@ -65,8 +71,10 @@ func (s *Store) ChangeKeyring(ctx context.Context, r Request, ring Keyring, next
 			}
 			ring.Next = blob.Hash
 		}
-		ring.Revision++
-		_, err := tx.append(keysStream, ring.Revision-1, KeysChanged, ring)
+		if ring.Revision, ring.IssuerSince, ring.Changes = head+1, stored.IssuerSince, stored.Changes+1; ring.NextIssues && !stored.NextIssues {
+			ring.IssuerSince = ring.Revision
+		}
+		_, err = tx.append(keysStream, ring.Changes, KeysChanged, ring)
 		return err
 	})
 }

@@ -59,7 +59,7 @@ func (v view) renderClusterWith(c *cluster, s Summary) (*v1alpha1.Cluster, error
 	if !p.LastSeen.IsZero() {
 		status.LastSeen = new(metav1.NewTime(p.LastSeen))
 	}
-	if expires := c.Enrolment.Validity().Expires; !expires.IsZero() {
+	if expires := c.Enrolment.Current().Expires; !expires.IsZero() {
 		status.CertificateExpires = new(metav1.NewTime(expires))
 	}
 	if len(p.Duplicates) > 0 {

@@ -39,6 +39,8 @@ type joinToken struct {
 	Cluster   string            `json:"cluster,omitempty"`
 	Enrolment string            `json:"enrolment,omitempty"`
 	Labels    map[string]string `json:"labels,omitempty"`
+	// HolderHash is that of all the public keys that it was used for.
+	HolderHash string `json:"holderHash,omitempty"`
 
 	state  v1alpha1.TokenState
 	events int64
@@ -124,25 +126,25 @@ func (t *Tx) claim(token joinToken, name string) (*cluster, error) {
 		return c, t.addCluster(c, edit)
 	case c.registration().Claimed:
 		refusal = `it is already enrolled, and a token cannot take it over; to replace its agent, first run "hub cluster revoke %s"`
-	case token.Cluster == "" && c.Enrolment.Closed != "":
-		refusal = `it takes only a token of "hub token create --cluster %s"`
+	case token.Cluster == "": // Bundles may be waiting there, and an earlier release kept no record of its certificates.
+		refusal = `it exists, and so takes only a token of "hub token create --cluster %s"`
 	case len(token.Labels) > 0:
 		refusal = `it exists, and a token's labels are only for a new cluster; set them with "hub cluster add %s --label", and make a token without`
 	default:
-		return c, t.await(c) // An earlier release kept no record of the certificates that it issued.
+		return c, t.await(c)
 	}
 	return nil, apierrors.NewConflict(clusterResource, name, fmt.Errorf(refusal, name))
 }
 
-// Join uses a token up, and enrols an agent. That agent may ask again while the token lasts, since the answer may get lost.
-func (s *Store) Join(ctx context.Context, secret, name string, a Agent) (Registration, error) {
-	hash := s.key.sum("join token", []byte(secret))
+// Join uses a token up, and enrols an agent. It may ask again for the same keys while the token lasts, since the answer may get lost.
+func (s *Store) Join(ctx context.Context, secret, name string, a Agent, tlsKey []byte) (Registration, error) {
+	hash, holder := s.key.sum("join token", []byte(secret)), s.key.sum("join holder", slices.Concat(a.Keys.Signing, a.Keys.Sealing, tlsKey))
 	// Anyone may ask, so only a good token gets to wait for the log's lock.
-	if _, err := read(ctx, s, func(v view) (joinToken, error) { return v.usableToken(hash, name, a) }); err != nil {
+	if _, err := read(ctx, s, func(v view) (joinToken, error) { return v.usableToken(hash, holder, name, a) }); err != nil {
 		return Registration{}, err
 	}
 	return write(ctx, s, Request{Actor: "token:" + hash[:tokenIDLength]}, func(tx *Tx) (Registration, error) {
-		token, err := tx.usableToken(hash, name, a)
+		token, err := tx.usableToken(hash, holder, name, a)
 		if err != nil {
 			return Registration{}, err
 		} else if token.state == v1alpha1.TokenUsed {
@@ -156,16 +158,16 @@ func (s *Store) Join(ctx context.Context, secret, name string, a Agent) (Registr
 		if err != nil {
 			return Registration{}, err
 		}
-		token.Cluster, token.Enrolment = name, c.registration().ID
+		token.Cluster, token.Enrolment, token.HolderHash = name, c.registration().ID, holder
 		return c.registration(), tx.changeToken(token, TokenUsed)
 	})
 }
 
-func (v view) usableToken(hash, name string, a Agent) (joinToken, error) {
+func (v view) usableToken(hash, holder, name string, a Agent) (joinToken, error) {
 	token, err := v.token(hash[:tokenIDLength])
 	c, clusterErr := v.cluster(token.Cluster)
 	var refusal string
-	switch isRepeat := c.Exists && c.Enrolment.indexOf(a.Keys) >= 0 && time.Now().Before(token.Expires); {
+	switch isRepeat := token.HolderHash == holder && c.Exists && c.Enrolment.indexOf(a.Keys) >= 0 && time.Now().Before(token.Expires); {
 	case err != nil || clusterErr != nil:
 		return token, errors.Join(err, clusterErr)
 	case !hmac.Equal([]byte(token.Hash), []byte(hash)):

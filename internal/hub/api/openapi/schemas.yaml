@@ -114,7 +114,7 @@ kinds:
           lastSeen: {<<: *time, description: When its agent was last heard. A watch does not report a change of this alone.}
           agentVersion: {type: string, description: The version of its agent.}
           kubernetesVersion: {type: string, description: Its version of Kubernetes.}
-          certificateExpires: {<<: *time, description: When the newest certificate of its enrolled agent ends.}
+          certificateExpires: {<<: *time, description: When the certificate of its enrolled agent ends.}
           bundles:
             type: object
             description: Counts of its bundles. A watch does not report a change of these alone.
