@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
@@ -62,6 +63,9 @@ func clusterRow(cluster v1alpha1.Cluster) []string {
 
 func clusterWarnings(cluster v1alpha1.Cluster) (warnings []string) {
 	if c := meta.FindStatusCondition(cluster.Status.Conditions, v1alpha1.ClusterDuplicateAgents); c != nil {
+		warnings = append(warnings, c.Message)
+	}
+	if c := meta.FindStatusCondition(cluster.Status.Conditions, v1alpha1.ClusterEnrolled); c != nil && c.Status != metav1.ConditionTrue && c.Reason != v1alpha1.ReasonNoKeys {
 		warnings = append(warnings, c.Message)
 	}
 	if expires := cluster.Status.CertificateExpires; expires != nil && time.Now().After(expires.Time) {

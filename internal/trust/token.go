@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-const tokenPrefix = "spokewire1." //nolint:gosec // It is no secret.
+const tokenPrefix = "spokewire1."
 
 // Token is all that an agent needs to join a hub.
 type Token struct {
@@ -24,7 +24,7 @@ type Token struct {
 
 // Encode returns one word that needs no quotes in a shell, YAML or a URL.
 func (t Token) Encode() string {
-	text, _ := json.Marshal(t) // Texts cannot fail.
+	text, _ := json.Marshal(t) //nolint:gosec // Carrying the secret is the job. Texts cannot fail.
 	return tokenPrefix + base64.RawURLEncoding.EncodeToString(text)
 }
 

@@ -108,7 +108,7 @@ func TestAnAgentJoinsOnceIsRevokedAndJoinsAgain(t *testing.T) {
 	}
 	s.run("cluster", "revoke", fixture.Cluster)
 	s.awaitLog(s.agent.Process, `(?s)disconnected by the broker.*credentials of cluster .*edge1.* were revoked`)
-	s.awaitListed(`edge1 .* Offline`)
+	s.awaitListed(`edge1 .* Offline .*\n.*were revoked`)
 	assert.Equal(t, "Revoked", s.enrolment())
 	s.apply("", s.ConfigMap("a", "2"))
 	assert.Regexp(t, `(?s)has not been sent.*credentials were revoked`, s.onShop("explain"))

@@ -137,3 +137,29 @@ func TestALogOfFormat5OpensWhole(t *testing.T) {
 	assert.Contains(t, s.run("rollout", "undo", "shop"), "revision 5")
 	assert.Contains(t, s.run("rollout", "preview", "shop", "--cluster", "sim-00000"), "value: one 0 north")
 }
+
+// The agent joined with a token, and stopped. The Secret in "shop" was then replaced and its old value erased,
+// a user was added, a second cluster was revoked, and a rotation of the keys was begun.
+func TestALogOfFormat6AndAnIdentityOfFormat1OpenWhole(t *testing.T) {
+	t.Parallel()
+	s, own := newSiteApart(t)
+	s.unpackHub("format6")
+	s.unpack("format6/ca.pem.gz", "hub/ca.pem")
+	s.unpack("format6/identity.json.gz", "agent/identity/identity.json")
+	broker := testenv.FreeAddress()
+	s.bareHub("", append(s.hubFlags, "--broker-listen", broker)...)
+	assert.Contains(t, s.run("log", "verify"), "are sound")
+	assert.Regexp(t, `(?s)-.*ERASED-BY-THE-HUB.*\+.*password: stored`, s.onShop("diff", "--show-secrets"))
+	assert.Regexp(t, `ann +editor +edge1`, s.run("user", "list"))
+	assert.Regexp(t, `Used +edge1`, s.run("token", "list", "--all"))
+	assert.Contains(t, s.run("history", "--cluster", "edge2"), "revoked")
+	assert.Regexp(t, `(?s)true +false.*false +true.*yet: edge1`, s.run("keys", "list"))
+
+	s.file(fixture.Cluster+"/mqtt.yaml", "{brokerHost: '"+broker+"', useTLS: true, topics: {sourceEvents: "+specTopic+", agentEvents: "+statusTopic+"}}")
+	s.startAgent()
+	s.awaitLog(s.agent.Process, "credentials renewed")
+	s.awaitShown(`shop +2 +True`)
+	stored, err := dynamic.NewForConfigOrDie(own.Admin.Config).Resource(testenv.Secrets).Namespace(metav1.NamespaceDefault).Get(t.Context(), "format6", metav1.GetOptions{})
+	require.NoError(t, err)
+	assert.Equal(t, map[string]any{"password": "c3RvcmVk"}, stored.Object["data"])
+}

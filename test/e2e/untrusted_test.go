@@ -5,8 +5,6 @@ import (
 	"crypto/rand"
 	"encoding/base64"
 	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -261,19 +259,14 @@ func TestASecretsValueIsOnlyOnItsCluster(t *testing.T) {
 	}
 	r.mu.Unlock()
 	for _, dir := range []string{s.hub.DataDir, filepath.Join(s.agent.StateDir, "journal")} {
-		require.NoError(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-			if err == nil && !entry.IsDir() {
-				var content []byte
-				content, err = os.ReadFile(path)
-				places[path] = string(content)
-			}
-			return err
-		}))
+		for _, name := range testenv.NamesIn(t, dir) {
+			places[filepath.Join(dir, name)] = readText(t, filepath.Join(dir, name))
+		}
 	}
 	require.Contains(t, places[filepath.Join(s.hub.DataDir, "hub.db-wal")], "filled")
 	for place, content := range places {
 		for _, form := range formsOf(value) {
-			assert.False(t, strings.Contains(content, form), "%s has %s", place, form)
+			assert.Zero(t, strings.Count(content, form), "%s has %s", place, form)
 		}
 	}
 }

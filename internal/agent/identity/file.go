@@ -57,7 +57,7 @@ func (f File) Request() (v1alpha1.CredentialsRequest, error) {
 
 // Encode returns the file's content.
 func (f File) Encode() []byte {
-	text, _ := json.MarshalIndent(f, "", "  ") //nolint:gosec // Keeping the keys is the job. Its times are from JSON or the clock.
+	text, _ := json.MarshalIndent(f, "", "  ") // Its times are from JSON or the clock.
 	return append(text, '\n')
 }
 

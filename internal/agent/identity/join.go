@@ -47,7 +47,8 @@ func Join(ctx context.Context, stateDir, cluster string, token trust.Token, logg
 		err := post(ctx, token.API, token.Pins, "/join", request, &credentials)
 		if err == nil {
 			break
-		} else if ctx.Err() != nil || errors.Is(err, pki.ErrNotPinned) || errors.As(err, new(refusal)) {
+		}
+		if ctx.Err() != nil || errors.Is(err, pki.ErrNotPinned) || errors.As(err, new(refusal)) {
 			return fmt.Errorf("cannot join %s: %w", token.API, err)
 		} else if err.Error() != reported {
 			reported = err.Error()

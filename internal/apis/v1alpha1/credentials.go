@@ -6,7 +6,7 @@ import (
 	"github.com/spokewire/spokewire/pkg/transport"
 )
 
-// AwaitKeysParameter, on the POST of a cluster, keeps everything from it until it has credentials.
+// AwaitKeysParameter is for the POST of a cluster. It keeps everything from it until it has credentials.
 const AwaitKeysParameter = "awaitKeys"
 
 // PublicKeys are those of a hub or an agent.

@@ -148,28 +148,25 @@ func TestATokenEnrolsOneAgent(t *testing.T) {
 }
 
 func TestATokenIsRefused(t *testing.T) {
-	for cause, spoil := range map[string]func(o office, secret, id string) (string, error){
-		"is not one of this hub's": func(_ office, secret, _ string) (string, error) { return secret + "x", nil },
-		"has expired":              func(_ office, secret, _ string) (string, error) { time.Sleep(time.Hour); return secret, nil },
-		"is for cluster edge3":     func(o office, _, _ string) (string, error) { secret, _ := o.token("edge3"); return secret, nil },
-		"only a token of":          func(o office, _, _ string) (string, error) { secret, _ := o.token(""); return secret, nil },
-		"already enrolled":         func(o office, secret, _ string) (string, error) { o.joined("edge2"); return secret, nil },
-		"was revoked": func(o office, secret, id string) (string, error) {
+	for cause, spoil := range map[string]func(o office, secret *string, id string){
+		"is not one of this hub's": func(_ office, secret *string, _ string) { *secret += "x" },
+		"has expired":              func(office, *string, string) { time.Sleep(time.Hour) },
+		"is for cluster edge3":     func(o office, secret *string, _ string) { *secret, _ = o.token("edge3") },
+		"only a token of":          func(o office, secret *string, _ string) { *secret, _ = o.token("") },
+		"already enrolled":         func(o office, _ *string, _ string) { o.joined("edge2") },
+		"by a restore":             func(o office, _ *string, _ string) { require.NoError(o.t, o.Store.RecordRestore(o.ctx, 1, time.Now())) },
+		"was revoked": func(o office, _ *string, id string) {
 			_, err := o.Store.RevokeToken(o.ctx, admin, id)
-			return secret, err
+			require.NoError(o.t, err)
 		},
-		"with its cluster": func(o office, secret, _ string) (string, error) {
+		"with its cluster": func(o office, _ *string, _ string) {
 			_, err := o.Store.Revoke(o.ctx, admin, "edge2")
-			return secret, err
-		},
-		"by a restore": func(o office, secret, _ string) (string, error) {
-			return secret, o.Store.RecordRestore(o.ctx, 1, time.Now())
+			require.NoError(o.t, err)
 		},
 	} {
 		inOffice(t, func(t *testing.T, o office) {
 			secret, id := o.token("edge2")
-			secret, err := spoil(o, secret, id)
-			require.NoError(t, err)
+			spoil(o, &secret, id)
 			require.ErrorContains(t, o.newAgent().join(secret, "edge2"), cause)
 		})
 	}

@@ -21,9 +21,9 @@ const tokenStream = "tokens/"
 
 // The events of a join token. The data of each is a whole [joinToken].
 const (
-	TokenCreated = "io.spokewire.token.created" //nolint:gosec // It is no secret.
-	TokenUsed    = "io.spokewire.token.used"    //nolint:gosec // It is no secret.
-	TokenRevoked = "io.spokewire.token.revoked" //nolint:gosec // It is no secret.
+	TokenCreated = "io.spokewire.token.created"
+	TokenUsed    = "io.spokewire.token.used"
+	TokenRevoked = "io.spokewire.token.revoked"
 )
 
 var tokenTypes = []string{TokenCreated, TokenUsed, TokenRevoked}
