@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -13,14 +14,19 @@ import (
 	"github.com/spokewire/spokewire/test/testenv"
 )
 
-// It clones the last commit, and so finds a file that the build needs and git lacks.
+// It commits the source to a repository of its own, so it works in an unpacked archive too, and finds a file that the build needs and git ignores.
 func TestAnInstalledCloneDoesTheMainJobFromElsewhere(t *testing.T) {
 	t.Parallel()
 	root, err := testenv.Root()
 	require.NoError(t, err)
 	s, clone := newSite(t), t.TempDir()
 	s.bin = t.TempDir()
-	for _, words := range [][]string{{"git", "clone", "--quiet", "--depth=1", "file://" + root, "."}, {"go", "install", "./cmd/..."}} {
+	origin := filepath.Join(s.dir, "origin.git")
+	git := []string{"git", "--git-dir", origin, "--work-tree", root, "-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgSign=false"}
+	for _, words := range [][]string{
+		{"git", "init", "--quiet", "--bare", origin}, slices.Concat(git, []string{"add", "--all"}), slices.Concat(git, []string{"commit", "--quiet", "-m", "Source"}),
+		{"git", "clone", "--quiet", "file://" + origin, "."}, {"go", "install", "./cmd/..."},
+	} {
 		cmd := exec.CommandContext(t.Context(), words[0], words[1:]...)
 		// With other flags than none, the build cache would lack the dependencies.
 		cmd.Dir, cmd.Env = clone, append(os.Environ(), "GOBIN="+s.bin, "GOFLAGS=")
