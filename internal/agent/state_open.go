@@ -17,6 +17,8 @@ import (
 	"github.com/gofrs/flock"
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
+
+	"github.com/spokewire/spokewire/internal/durable"
 )
 
 const (
@@ -106,7 +108,7 @@ func prepareFile(path, cluster, hub string) (found findings, aside string, _ err
 		err = os.Rename(fresh, path)
 	}
 	if err == nil {
-		err = syncDir(filepath.Dir(path))
+		err = durable.Sync(filepath.Dir(path))
 	}
 	found.format = stateFormat
 	return found, aside, err
@@ -139,14 +141,6 @@ func keepAside(path string) (string, error) {
 		}
 	}
 	return name(next), nil
-}
-
-func syncDir(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
 }
 
 // openFile opens a file that has been verified, or makes one.

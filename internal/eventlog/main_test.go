@@ -2,10 +2,8 @@ package eventlog
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"os"
-	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -14,29 +12,12 @@ import (
 	"github.com/spokewire/spokewire/test/testenv"
 )
 
-// server is shared by the tests that do not stop it, and started by the first.
-var (
-	server      *testenv.Postgres
-	startServer = sync.OnceValue(func() (err error) {
-		server, err = testenv.StartPostgres(context.Background())
-		return err
-	})
-)
+var server testenv.SharedPostgres
 
-func TestMain(m *testing.M) {
-	code := m.Run()
-	if server != nil {
-		if err := server.Close(); err != nil {
-			fmt.Fprintln(os.Stderr, err)
-			code = 1
-		}
-	}
-	os.Exit(code)
-}
+func TestMain(m *testing.M) { os.Exit(server.Main(m)) }
 
 func newURL(tb testing.TB) string {
 	tb.Helper()
-	require.NoError(tb, startServer())
 	return server.NewDatabase(tb)
 }
 

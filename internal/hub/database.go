@@ -14,6 +14,7 @@ import (
 
 	"github.com/google/renameio/v2"
 
+	"github.com/spokewire/spokewire/internal/durable"
 	"github.com/spokewire/spokewire/internal/eventlog"
 	"github.com/spokewire/spokewire/internal/pki"
 )
@@ -180,7 +181,7 @@ func createOnce(path string, content []byte) (created bool, _ error) {
 	} else if err != nil { // Some shared file systems have no links.
 		err = os.Rename(file.Name(), path)
 	}
-	return err == nil, errors.Join(err, syncPath(dir))
+	return err == nil, errors.Join(err, durable.Sync(dir))
 }
 
 func exists(path string) bool {

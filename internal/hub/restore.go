@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/spokewire/spokewire/internal/archive"
+	"github.com/spokewire/spokewire/internal/durable"
 	"github.com/spokewire/spokewire/internal/eventlog"
 	"github.com/spokewire/spokewire/internal/hub/store"
 	"github.com/spokewire/spokewire/internal/pki"
@@ -92,8 +93,8 @@ func (d *dataDir) restore(ctx context.Context, backup io.Reader) (archive.Info, 
 	names := []string{logFile, authorityFile, keyFile}
 	for i, name := range names {
 		from := filepath.Join(scratch, name)
-		if err = syncPath(from); err == nil {
-			err = errors.Join(os.Rename(from, d.file(name)), syncPath(d.path))
+		if err = durable.Sync(from); err == nil {
+			err = errors.Join(os.Rename(from, d.file(name)), durable.Sync(d.path))
 		}
 		if err != nil {
 			for _, moved := range names[:i+1] {
@@ -160,12 +161,4 @@ func resume(ctx context.Context, dir string, info archive.Info) (err error) {
 		return err
 	}
 	return restored.RecordRestore(ctx, head, info.Created)
-}
-
-func syncPath(path string) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(file.Sync(), file.Close())
 }

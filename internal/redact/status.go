@@ -15,7 +15,8 @@ import (
 // quoting finds where a message about a Secret may begin to quote it: in the API server's refusals, and in a rule's verdict on one that failed to apply.
 var quoting = regexp.MustCompile(`(?:[dD]ata|patch)\S*: Invalid value: |, got |\{|The object as it stands: `)
 
-func isOfSecret(m workv1.ManifestCondition) bool {
+// IsOfSecret reports whether a part of a status is about a Secret.
+func IsOfSecret(m workv1.ManifestCondition) bool {
 	return m.ResourceMeta.Kind == "Secret" || m.ResourceMeta.Resource == "secrets"
 }
 
@@ -36,7 +37,7 @@ func holdsSecret(v workv1.FeedbackValue) bool {
 
 // mayTell reports whether there is anything to redact. Rules get a Secret's data only if the agent lets them, which a status does not show.
 func mayTell(m workv1.ManifestCondition) bool {
-	if !isOfSecret(m) {
+	if !IsOfSecret(m) {
 		return slices.ContainsFunc(m.StatusFeedbacks.Values, holdsSecret)
 	}
 	return len(m.StatusFeedbacks.Values) > 0 || slices.ContainsFunc(m.Conditions, func(c metav1.Condition) bool { return quoteIn(c) != "" })
@@ -54,18 +55,18 @@ func (r *Redactor) Status(status workv1.ManifestWorkStatus) workv1.ManifestWorkS
 	}
 	status = *status.DeepCopy()
 	for _, m := range status.ResourceStatus.Manifests {
-		if isOfSecret(m) && r.picks != nil && !r.picks(newName(m.ResourceMeta.Namespace, m.ResourceMeta.Name)) {
+		if IsOfSecret(m) && r.picks != nil && !r.picks(newName(m.ResourceMeta.Namespace, m.ResourceMeta.Name)) {
 			continue
 		}
 		for i, feedback := range m.StatusFeedbacks.Values {
-			if isOfSecret(m) {
+			if IsOfSecret(m) {
 				text, _ := json.Marshal(feedback.Value) // It has only texts and numbers.
 				m.StatusFeedbacks.Values[i].Value = workv1.FieldValue{Type: workv1.String, String: new(r.token(text))}
 			} else if holdsSecret(feedback) {
 				*feedback.Value.JsonRaw = string(r.JSON([]byte(*feedback.Value.JsonRaw)))
 			}
 		}
-		for i := 0; isOfSecret(m) && i < len(m.Conditions); i++ {
+		for i := 0; IsOfSecret(m) && i < len(m.Conditions); i++ {
 			r.message(&m.Conditions[i], status.Conditions)
 		}
 	}

@@ -73,7 +73,7 @@ func (v concealer) status(status workv1.ManifestWorkStatus) workv1.ManifestWorkS
 		}
 	}
 	for _, m := range status.ResourceStatus.Manifests {
-		if m.ResourceMeta.Kind == "Secret" || m.ResourceMeta.Resource == "secrets" {
+		if redact.IsOfSecret(m) {
 			cut(m.Conditions)
 			cut(status.Conditions)
 		}

@@ -35,7 +35,7 @@ func (o *Office) Authenticate(ctx context.Context, cert *x509.Certificate) (stri
 	switch {
 	case err != nil && !apierrors.IsNotFound(err):
 		return "", err
-	case subjectOf(r) == subject && r.Closed == "":
+	case subjectOf(r) == subject && r.IsOpen():
 		return subject.Name, nil
 	case r.Succeeds(subject.UID):
 		return "", fmt.Errorf("these credentials of cluster %q were revoked"+cure, subject.Name)

@@ -72,7 +72,7 @@ func New(ctx context.Context, config Config) (*Exchange, error) {
 		OnRepeat: func(cluster, id string) { x.resync.Ask(cluster, id) },
 		Jitter:   x.Jitter, Logger: x.Logger, Metrics: x.Metrics,
 	})
-	x.Store.OnClusterCreated(x.resync.Greet) // On an external broker, its agent may have been there for long.
+	x.Store.OnCluster(x.resync.Greet, store.ClusterCreated) // On an external broker, its agent may have been there for long.
 	x.Store.OnCluster(func(cluster string) {
 		x.delivery.Restart(cluster)
 		x.resync.Greet(cluster)

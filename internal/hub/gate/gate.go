@@ -71,7 +71,7 @@ func New(ctx context.Context, config Config) (*Gate, error) {
 	if g.clusters, err = newClusters(ctx, config.Store); err != nil {
 		return nil, err
 	}
-	g.Store.OnClusterDeleted(g.quotas.Forget)
+	g.Store.OnCluster(g.quotas.Forget, store.ClusterDeleted)
 	metrics := promauto.With(config.Metrics)
 	g.refused = metrics.NewCounterVec(prometheus.CounterOpts{
 		Name: "spokewire_hub_events_refused_total", Help: "Events that the hub dropped unread, by the reason.",
@@ -116,7 +116,7 @@ func (g *Gate) Publish(ctx context.Context, topic string, e event.Event) error {
 	}
 	switch {
 	case err != nil:
-	case r.ID == "" || r.Closed != "":
+	case !r.IsOpen():
 		err = transport.ErrOffline
 	case len(r.Agents) > 0:
 		e, err = g.channel(r).Protect(to, e)
@@ -164,7 +164,7 @@ func (t metered) Run(ctx context.Context, sub transport.Subscription) error {
 // sender goes by the topic alone. It refuses the message unless the cluster is open.
 func (g *Gate) sender(m transport.Message) (_ store.Registration, isOpen bool) {
 	r, err := g.clusters.get(transport.AddressOf(m.Topic).Cluster)
-	if err != nil || r.ID == "" || r.Closed != "" {
+	if err != nil || !r.IsOpen() {
 		g.refuse(r, m, reasonClosed, errors.Join(errClosed, err))
 		return r, false
 	}

@@ -53,7 +53,7 @@ func New(ctx context.Context, s *store.Store, logger *slog.Logger, metrics prome
 	for name, p := range recorded {
 		t.add(name, p)
 	}
-	s.OnClusterDeleted(t.forget)
+	s.OnCluster(t.forget, store.ClusterDeleted)
 	s.OnCluster(t.revoked, store.ClusterRevoked, store.ClusterAwaited)
 	for label, link := range map[string]store.Link{"online": store.Online, "offline": store.Offline, "no_heartbeat": store.NoHeartbeat} {
 		promauto.With(metrics).NewGaugeFunc(prometheus.GaugeOpts{

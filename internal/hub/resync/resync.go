@@ -115,7 +115,7 @@ func New(config Config) *Resync {
 	r.started = promauto.With(config.Metrics).NewCounter(prometheus.CounterOpts{
 		Name: "spokewire_hub_resyncs_total", Help: "Resyncs that a difference of digests has started.",
 	})
-	config.Store.OnClusterDeleted(r.forget)
+	config.Store.OnCluster(r.forget, store.ClusterDeleted)
 	return r
 }
 

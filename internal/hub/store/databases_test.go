@@ -1,12 +1,9 @@
 package store_test
 
 import (
-	"context"
-	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
-	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -16,25 +13,9 @@ import (
 	"github.com/spokewire/spokewire/test/testenv"
 )
 
-// server is started by the first test that needs it.
-var (
-	server      *testenv.Postgres
-	startServer = sync.OnceValue(func() (err error) {
-		server, err = testenv.StartPostgres(context.Background())
-		return err
-	})
-)
+var server testenv.SharedPostgres
 
-func TestMain(m *testing.M) {
-	code := m.Run()
-	if server != nil {
-		if err := server.Close(); err != nil {
-			fmt.Fprintln(os.Stderr, err)
-			code = 1
-		}
-	}
-	os.Exit(code)
-}
+func TestMain(m *testing.M) { os.Exit(server.Main(m)) }
 
 // database is a log, and a way to read its bytes on disk.
 type database struct {
@@ -66,7 +47,6 @@ func inSQLite(t *testing.T, content []byte) database {
 
 func inPostgres(t *testing.T, content []byte) database {
 	t.Helper()
-	require.NoError(t, startServer())
 	url := server.NewDatabase(t)
 	require.NoError(t, inSQLite(t, content).CopyToPostgres(t.Context(), url, func() error { return nil }))
 	p, err := eventlog.OpenPostgres(t.Context(), eventlog.PostgresConfig{URL: url, Logger: slog.New(slog.DiscardHandler)})

@@ -116,12 +116,8 @@ func (r Registration) Succeeds(id string) bool {
 	return uid != "" && strings.HasPrefix(id, uid)
 }
 
-// OnCluster has notify called once an event of one of the types is durable. Call it before any command runs.
-func (s *Store) OnCluster(notify func(name string), eventTypes ...string) {
-	for _, eventType := range eventTypes {
-		s.listeners[eventType] = append(s.listeners[eventType], notify)
-	}
-}
+// IsOpen is false for a cluster that is closed, and for the zero value.
+func (r Registration) IsOpen() bool { return r.ID != "" && r.Closed == "" }
 
 // Registration returns the enrolment of a cluster.
 func (s *Store) Registration(ctx context.Context, name string) (Registration, error) {

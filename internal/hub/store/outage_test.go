@@ -114,7 +114,7 @@ func TestALabelDoesNotTakeBackTheDeleteOfADivergedBundle(t *testing.T) {
 func TestADetachOrphansFirstAndCannotBecomeAWipe(t *testing.T) {
 	s := storetest.New(t)
 	var deleted []string
-	s.OnClusterDeleted(func(name string) { deleted = append(deleted, name) })
+	s.OnCluster(func(name string) { deleted = append(deleted, name) }, store.ClusterDeleted)
 	s.Put("shop", "", "1")
 	require.NoError(t, removeCluster(t, s, v1alpha1.Detach))
 	spec, _, err := s.DueSpec(t.Context(), fixture.Cluster, "shop")

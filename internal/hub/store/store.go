@@ -89,14 +89,11 @@ func (s *Store) Head(ctx context.Context) (int64, error) {
 	return read(ctx, s, func(v view) (int64, error) { return v.reader.Head() })
 }
 
-// OnClusterCreated has notify called once a cluster's creation is durable. Call it before any command runs.
-func (s *Store) OnClusterCreated(notify func(name string)) {
-	s.listeners[ClusterCreated] = append(s.listeners[ClusterCreated], notify)
-}
-
-// OnClusterDeleted is the same for a deletion.
-func (s *Store) OnClusterDeleted(notify func(name string)) {
-	s.listeners[ClusterDeleted] = append(s.listeners[ClusterDeleted], notify)
+// OnCluster has notify called once a cluster's event of one of the types is durable. Call it before any command runs.
+func (s *Store) OnCluster(notify func(name string), eventTypes ...string) {
+	for _, eventType := range eventTypes {
+		s.listeners[eventType] = append(s.listeners[eventType], notify)
+	}
 }
 
 // Transact runs change in one transaction.
