@@ -36,6 +36,7 @@ func newClusters(ctx context.Context, s *store.Store) (*clusters, error) {
 func (c *clusters) outdate(name string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	delete(c.known, name) // Nothing may ever ask again about one that is gone.
 	c.stale[name] = true
 	c.changes++
 }
@@ -63,8 +64,8 @@ func (c *clusters) read(name string) (store.Registration, error) {
 	defer c.mu.Unlock()
 	if c.changes == before && c.stale[name] {
 		delete(c.stale, name)
-		if c.known[name] = r; r.ID == "" {
-			delete(c.known, name)
+		if r.ID != "" {
+			c.known[name] = r
 		}
 	}
 	return r, nil
