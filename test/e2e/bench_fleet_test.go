@@ -153,9 +153,9 @@ func startFleet(b *testing.B, size int, hubFlags []string) *fleetBench {
 }
 
 func (f *fleetBench) stopHub() {
-	peak, err := f.hub.PeakMemory()
+	usage, err := f.hub.Usage()
 	require.NoError(f, err)
-	f.peak = max(f.peak, float64(peak))
+	f.peak = max(f.peak, float64(usage.PeakResident))
 	require.NoError(f, f.hub.Stop())
 	require.NotContains(f, f.hub.Log(), "level=ERROR")
 }

@@ -5,10 +5,6 @@ package e2e
 import (
 	"fmt"
 	"os"
-	"os/exec"
-	"path/filepath"
-	"regexp"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -36,25 +32,8 @@ func newStockSite(t *testing.T, mosquitto bool) stockSite {
 	}
 	s.withoutKeys().startHub(brokerConfig)
 
-	// The CRD is OCM's own, as on a cluster that its operator has set up.
-	dir, err := exec.CommandContext(t.Context(), "go", "list", "-m", "-f", "{{.Dir}}", "open-cluster-management.io/api").Output()
-	require.NoError(t, err)
-	crd, err := os.ReadFile(filepath.Join(strings.TrimSpace(string(dir)), "work/v1/0000_01_work.open-cluster-management.io_appliedmanifestworks.crd.yaml"))
-	require.NoError(t, err)
-	s.ApplyAs("operator", testenv.CRDs, string(crd))
-
-	// OCM takes the paths in mqtt.yaml from its working directory.
-	text, err := os.ReadFile(s.agentConfig())
-	require.NoError(t, err)
-	s.file(fixture.Cluster+"/mqtt.yaml", regexp.MustCompile(`File: `).ReplaceAllLiteralString(string(text), "File: "+filepath.Dir(s.agentConfig())+"/"))
-
-	stock := testenv.NewStockAgent(binary, s.dir, fixture.Cluster, s.User.Kubeconfig, s.agentConfig())
-	t.Cleanup(func() {
-		if stock.Kill(); t.Failed() {
-			t.Log(stock.Log())
-		}
-	})
-	s.start(stock)
+	s.installStockCRD(stockRecordCRD)
+	stock := s.startStockAgent(binary, fixture.Cluster, s.agentConfig())
 	s.awaitListed("NoHeartbeat")
 	return stockSite{s, stock}
 }

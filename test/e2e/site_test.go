@@ -226,12 +226,17 @@ func (s *site) awaitListed(pattern string) {
 // behindProxy makes the agent, which is not started yet, reach its broker through a proxy. Settings are more lines for its mqtt.yaml.
 func (s *site) behindProxy(settings string) *testenv.Proxy {
 	s.t.Helper()
-	loaded, err := mqtt.LoadConfig(s.agentConfig())
+	return s.proxyFor(s.agentConfig(), settings)
+}
+
+func (s *site) proxyFor(config, settings string) *testenv.Proxy {
+	s.t.Helper()
+	loaded, err := mqtt.LoadConfig(config)
 	require.NoError(s.t, err)
-	text, err := os.ReadFile(s.agentConfig())
+	text, err := os.ReadFile(config)
 	require.NoError(s.t, err)
 	proxy := testenv.NewProxy(s.t, loaded.BrokerHost)
-	s.file(fixture.Cluster+"/mqtt.yaml", strings.Replace(string(text), loaded.BrokerHost, proxy.Address, 1)+settings)
+	require.NoError(s.t, os.WriteFile(config, []byte(strings.Replace(string(text), loaded.BrokerHost, proxy.Address, 1)+settings), 0o600))
 	return proxy
 }
 

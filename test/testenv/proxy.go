@@ -15,8 +15,8 @@ type Proxy struct {
 	// Address is where clients connect.
 	Address string
 
-	target string
-	bytes  atomic.Int64
+	target   string
+	up, down atomic.Int64
 
 	mu      sync.Mutex
 	changed *sync.Cond
@@ -82,7 +82,10 @@ func (p *Proxy) Strand() {
 }
 
 // Bytes returns how much has been forwarded, in both directions together.
-func (p *Proxy) Bytes() int64 { return p.bytes.Load() }
+func (p *Proxy) Bytes() int64 { return p.up.Load() + p.down.Load() }
+
+// BytesUp returns how much has been forwarded from clients.
+func (p *Proxy) BytesUp() int64 { return p.up.Load() }
 
 func (p *Proxy) change(apply func()) {
 	p.mu.Lock()
@@ -114,12 +117,12 @@ func (p *Proxy) serve(r *relay, client net.Conn) {
 	}
 	context.AfterFunc(r.ctx, func() { _ = server.Close() })
 	var both sync.WaitGroup
-	both.Go(func() { p.forward(r, client, server) })
-	both.Go(func() { p.forward(r, server, client) })
+	both.Go(func() { p.forward(r, client, server, &p.up) })
+	both.Go(func() { p.forward(r, server, client, &p.down) })
 	both.Wait()
 }
 
-func (p *Proxy) forward(r *relay, from, to net.Conn) {
+func (p *Proxy) forward(r *relay, from, to net.Conn, bytes *atomic.Int64) {
 	defer p.change(r.end)
 	buffer := make([]byte, 32<<10)
 	for {
@@ -127,7 +130,7 @@ func (p *Proxy) forward(r *relay, from, to net.Conn) {
 		if !p.mayForward(r) {
 			return
 		}
-		p.bytes.Add(int64(n))
+		bytes.Add(int64(n))
 		if _, err := to.Write(buffer[:n]); err != nil || readErr != nil {
 			return
 		}

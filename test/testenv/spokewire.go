@@ -87,11 +87,12 @@ func (a *Agent) Get(ctx context.Context, path string) (string, error) {
 	return Get(ctx, http.DefaultClient, "http://"+a.probes+path)
 }
 
-// NewStockAgent returns OCM's work agent, from its "work" binary. It is not started yet, and has no probe to wait for.
+// NewStockAgent returns OCM's work agent, from its "work" binary, tuned for speed. It is not started yet, and has no probe to wait for.
 func NewStockAgent(binary, dir, cluster, kubeconfig, sourceConfig string) *Process {
 	return newProcess(dir, binary, func(context.Context) error { return nil }, "agent",
 		"--spoke-cluster-name", cluster, "--kubeconfig", kubeconfig, "--spoke-kubeconfig", kubeconfig, "--namespace", "default",
-		"--disable-leader-election", "--listen", FreeAddress(), "--status-sync-interval", "2s", "--kube-api-qps", "200", "--kube-api-burst", "400",
+		"--disable-leader-election", "--listen", FreeAddress(),
+		"--status-sync-interval", "5s", "--kube-api-qps", "2000", "--kube-api-burst", "4000", "--workload-agent-workers", "32",
 		"--workload-source-driver", "mqtt", "--workload-source-config", sourceConfig,
 		"--cloudevents-client-id", cluster+"-agent", "--cloudevents-client-codecs", "manifestbundle")
 }
