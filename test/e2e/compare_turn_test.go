@@ -102,7 +102,7 @@ func (a arena) newTurn(who contender, bundles int) *turn {
 		t.process = testenv.NewAgent(filepath.Dir(a.ourBinary), t.dir, t.Name, t.User.Kubeconfig, config).Process
 		t.manage(t.process)
 	}
-	t.awaitListed(t.Name + ` +(Connected|NoHeartbeat)`)
+	t.awaitListed(t.Name + ` .* (Connected|NoHeartbeat)`)
 	time.Sleep(settling)
 	return t
 }
