@@ -36,3 +36,20 @@ func FuzzUnmarshal(f *testing.F) {
 		}
 	})
 }
+
+func FuzzUnmarshalObject(f *testing.F) {
+	for _, seed := range []string{
+		`null`, `[]`, `1`, `{} {}`, `{"a": [1,]}`, `{"a": [`, `{"a": 1e999}`, `{"a": "\ud800` + "\xff" + `", "a": true}`,
+		`{"whole": [0, -0, 9223372036854775807], "not": [1.0, 1e3, 9223372036854775808], "empty": [{}, [], null, ""]}`,
+	} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		var want map[string]any
+		wantErr := kjson.UnmarshalCaseSensitivePreserveInts(data, &want)
+		got, err := quickjson.UnmarshalObject(data)
+		if require.Equal(t, wantErr == nil, err == nil, "%v, and %v", wantErr, err); err == nil {
+			require.Equal(t, want, got)
+		}
+	})
+}
