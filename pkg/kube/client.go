@@ -64,7 +64,9 @@ type servedKinds struct {
 
 // NewClient makes no request.
 func NewClient(config *rest.Config) (*Client, error) {
-	client, err := rest.UnversionedRESTClientFor(dynamic.ConfigFor(config))
+	quick := dynamic.ConfigFor(config)
+	quick.NegotiatedSerializer = quicken(quick.NegotiatedSerializer)
+	client, err := rest.UnversionedRESTClientFor(quick)
 	if err != nil {
 		return nil, err
 	}

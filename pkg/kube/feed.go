@@ -1,15 +1,13 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"math"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 )
@@ -34,8 +32,9 @@ type feed[Owner comparable] struct {
 	// served has an item when someone has seen an object of the resource.
 	served chan struct{}
 
-	// The watcher's lock guards synced.
-	synced bool
+	// The watcher's lock guards these. While the feed is watching, sighted has each label since its list.
+	synced, watching bool
+	sighted          *sightings
 	// Only run touches the rest. knownAt is when the feed last had a watch or polled.
 	knownAt          time.Time
 	watched, polling bool
@@ -67,13 +66,13 @@ func (f *feed[Owner]) run(ctx context.Context) {
 			return
 		case apierrors.IsNotFound(err) && !listed:
 			f.replace(f.newSnapshot(), "", asked) // Its CRD is gone, or no longer has this version.
-			f.noteSynced()
+			f.noteSynced(false)
 			served = f.served
 		case refused || overdue:
 			if f.setPolling(err); !listed {
 				f.poll(ctx, err)
 			}
-			if f.noteSynced(); refused {
+			if f.noteSynced(false); refused {
 				pause = every
 			}
 		}
@@ -85,9 +84,9 @@ func (f *feed[Owner]) run(ctx context.Context) {
 	}
 }
 
-func (f *feed[Owner]) noteSynced() {
+func (f *feed[Owner]) noteSynced(watching bool) {
 	f.knownAt = time.Now()
-	f.edit(func() { f.synced = true })
+	f.edit(func() { f.synced, f.watching = true, watching })
 }
 
 // edit makes a change that may call for other feeds.
@@ -126,29 +125,23 @@ func (f *feed[Owner]) watchOnce(ctx context.Context, version string) (reached st
 	lifetime := wait.Jitter(watchLifetime, 1)
 	ctx, cancel := context.WithTimeout(ctx, lifetime+readTimeout)
 	defer cancel()
-	events, err := f.watcher.client.For(f.scope).Watch(ctx, metav1.ListOptions{
-		ResourceVersion: version, AllowWatchBookmarks: true, TimeoutSeconds: new(int64(lifetime.Seconds())),
-	})
+	stream, err := f.watcher.client.openWatch(ctx, f.scope, version, lifetime)
 	if err != nil {
 		return "", err
 	}
-	defer events.Stop()
-	defer f.noteSynced()
+	defer stream.Close()
 	f.watched = true
 	f.setPolling(nil)
-	f.noteSynced()
+	f.noteSynced(true)
+	defer f.noteSynced(false)
 
-	for event := range events.ResultChan() {
-		object, ok := event.Object.(*unstructured.Unstructured)
-		switch {
-		case event.Type == watch.Error:
-			return "", apierrors.FromObject(event.Object)
-		case !ok:
-			return "", fmt.Errorf("the watch delivered a %T", event.Object)
-		case event.Type != watch.Bookmark:
-			f.see(objectEvent{object, object.GetLabels(), event.Type == watch.Deleted})
+	for e, err := range eventsIn(stream) {
+		if err != nil {
+			return "", cmp.Or(ctx.Err(), err)
 		}
-		version = object.GetResourceVersion()
+		if version = e.state.version; e.eventType != watch.Bookmark {
+			f.see(e)
+		}
 	}
 	return version, ctx.Err()
 }
@@ -157,20 +150,21 @@ func (f *feed[Owner]) see(e objectEvent) {
 	w := f.watcher
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	namespace, now := w.namespace(f.scope.GroupVersionResource, e.object.GetNamespace()), w.now()
-	if object := namespace.objects[e.object.GetName()]; object != nil {
-		live := e.object
-		if e.gone {
+	f.sighted.note(e.namespace, e.labels)
+	namespace, now := w.namespace(f.scope.GroupVersionResource, e.namespace), w.now()
+	if object := namespace.objects[e.name]; object != nil {
+		live := e.state
+		if e.isGone() {
 			live = nil
 		}
-		if object.see(live, e.object.GetResourceVersion(), now) {
-			if e.gone {
-				object.last = e.object
+		if object.see(live, e.state.version, now) {
+			if e.isGone() {
+				object.last = e.state
 			}
 			w.notify(&object.interest)
 		}
 	}
-	for _, selection := range namespace.selections {
+	for selection := range namespace.index.concerned(e.name, e.labels) {
 		if selection.see(e, now) {
 			w.notify(&selection.interest)
 		}

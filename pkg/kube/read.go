@@ -35,7 +35,7 @@ func (w *Watcher[Owner]) Get(ctx context.Context, ref Ref) (*unstructured.Unstru
 	if err := w.readOnce(&object.interest, func() error { return w.readObject(ctx, ref, object) }); err != nil {
 		return nil, err
 	}
-	return object.live, nil
+	return object.live.object(), nil
 }
 
 // Last returns the final state of a tracked object that has gone, if the watcher saw it.
@@ -43,7 +43,7 @@ func (w *Watcher[Owner]) Last(ref Ref) *unstructured.Unstructured {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if object := w.namespace(ref.GroupVersionResource, ref.Namespace).objects[ref.Name]; object != nil {
-		return object.last
+		return object.last.object()
 	}
 	return nil
 }
@@ -62,7 +62,11 @@ func (w *Watcher[Owner]) List(ctx context.Context, s Selection) ([]*unstructured
 	if err := w.readOnce(&selection.interest, func() error { return w.readSelection(ctx, s, selection) }); err != nil {
 		return nil, err
 	}
-	return slices.SortedFunc(maps.Values(selection.members), func(a, b *unstructured.Unstructured) int { return cmp.Compare(a.GetName(), b.GetName()) }), nil
+	var members []*unstructured.Unstructured
+	for _, name := range slices.Sorted(maps.Keys(selection.members)) {
+		members = append(members, selection.members[name].object())
+	}
+	return members, nil
 }
 
 // Observe tells the watcher of a state that the caller has just written or read, so
@@ -74,10 +78,30 @@ func (w *Watcher[Owner]) Observe(ref Ref, live *unstructured.Unstructured) {
 	if object == nil {
 		return
 	}
-	if object.see(live, live.GetResourceVersion(), w.now()) && object.read {
+	if object.see(object.live.update(live), live.GetResourceVersion(), w.now()) && object.read {
 		w.notify(&object.interest)
 	}
 	w.noteServed(ref)
+}
+
+func (w *Watcher[Owner]) takeAnswer(ref Ref, live *unstructured.Unstructured, began moment) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if object := w.namespace(ref.GroupVersionResource, ref.Namespace).objects[ref.Name]; object != nil {
+		w.takeRead(ref, object, live, began)
+	}
+}
+
+// takeRead takes nil for a 404.
+func (w *Watcher[Owner]) takeRead(ref Ref, object *trackedObject[Owner], live *unstructured.Unstructured, began moment) {
+	version := ""
+	if live != nil {
+		version = live.GetResourceVersion()
+		w.noteServed(ref)
+	}
+	if wasRead := object.read; object.take(object.live.update(live), version, began, w.now()) && wasRead {
+		w.notify(&object.interest)
+	}
 }
 
 // noteServed ends the pause of a feed that waits for the object's CRD.
@@ -113,33 +137,26 @@ func (w *Watcher[Owner]) readOnce(i *interest[Owner], read func() error) error {
 func (w *Watcher[Owner]) readObject(ctx context.Context, ref Ref, object *trackedObject[Owner]) error {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	began, version := w.begin(), ""
+	began := w.begin()
 	live, err := w.client.For(ref).Get(ctx, ref.Name, metav1.GetOptions{})
 	if err != nil && !apierrors.IsNotFound(err) {
 		return err
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if live != nil {
-		version = live.GetResourceVersion()
-		w.noteServed(ref)
-	}
-	if wasRead := object.read; object.take(live, version, began, w.now()) && wasRead {
-		w.notify(&object.interest)
-	}
+	w.takeRead(ref, object, live, began)
 	return nil
 }
 
 func (w *Watcher[Owner]) readSelection(ctx context.Context, s Selection, selection *trackedSelection[Owner]) error {
 	w.mu.Lock()
-	began := w.now()
-	selection.listing++
+	began, endList := w.now(), selection.beginList()
 	w.mu.Unlock()
 
-	members := map[string]*unstructured.Unstructured{}
+	members := map[string]*stored{}
 	version, err := w.client.list(ctx, Ref{s.GroupVersionResource, s.Namespace, ""}, s.Labels, func(page []unstructured.Unstructured) {
 		for i := range page {
-			members[page[i].GetName()] = withoutManagedFields(&page[i])
+			members[page[i].GetName()] = storeWithoutManagedFields(&page[i])
 		}
 	})
 	if apierrors.IsNotFound(err) {
@@ -151,9 +168,7 @@ func (w *Watcher[Owner]) readSelection(ctx context.Context, s Selection, selecti
 	if wasRead := selection.read; err == nil && selection.take(members, version, began, w.now()) && wasRead {
 		w.notify(&selection.interest)
 	}
-	if selection.listing--; selection.listing == 0 {
-		selection.during = nil
-	}
+	endList()
 	return err
 }
 

@@ -14,15 +14,16 @@ import (
 // snapshot is what was tracked within a feed's reach at one moment, and what a list has of that.
 type snapshot[Owner comparable] struct {
 	namespaces map[string]watchedNamespace[Owner]
-	objects    map[*trackedObject[Owner]]*unstructured.Unstructured
-	members    map[*trackedSelection[Owner]]map[string]*unstructured.Unstructured
+	objects    map[*trackedObject[Owner]]*stored
+	members    map[*trackedSelection[Owner]]map[string]*stored
+	sighted    *sightings
 }
 
 func (f *feed[Owner]) newSnapshot() *snapshot[Owner] {
 	s := &snapshot[Owner]{
 		namespaces: map[string]watchedNamespace[Owner]{},
-		objects:    map[*trackedObject[Owner]]*unstructured.Unstructured{},
-		members:    map[*trackedSelection[Owner]]map[string]*unstructured.Unstructured{},
+		objects:    map[*trackedObject[Owner]]*stored{},
+		members:    map[*trackedSelection[Owner]]map[string]*stored{},
 	}
 	f.watcher.mu.Lock()
 	defer f.watcher.mu.Unlock()
@@ -30,27 +31,32 @@ func (f *feed[Owner]) newSnapshot() *snapshot[Owner] {
 		if f.scope.Namespace != metav1.NamespaceAll && f.scope.Namespace != name {
 			continue
 		}
-		s.namespaces[name] = watchedNamespace[Owner]{maps.Clone(namespace.objects), maps.Clone(namespace.selections)}
+		index := selectionIndex[Owner]{}
+		s.namespaces[name] = watchedNamespace[Owner]{maps.Clone(namespace.objects), maps.Clone(namespace.selections), index}
 		for _, object := range namespace.objects {
 			s.objects[object] = nil
 		}
 		for _, selection := range namespace.selections {
-			s.members[selection] = map[string]*unstructured.Unstructured{}
+			s.members[selection] = map[string]*stored{}
+			index.add(selection.required, selection)
 		}
+	}
+	if len(s.members) > 0 {
+		s.sighted = new(sightings)
 	}
 	return s
 }
 
-// add takes a copy of the item, since a pointer would keep its whole page in memory.
 func (s *snapshot[Owner]) add(item unstructured.Unstructured) {
 	namespace := s.namespaces[item.GetNamespace()]
 	if object := namespace.objects[item.GetName()]; object != nil {
-		s.objects[object] = &item
+		s.objects[object] = store(&item)
 	}
 	itemLabels := labels.Set(item.GetLabels())
-	for _, selection := range namespace.selections {
+	s.sighted.note(item.GetNamespace(), itemLabels)
+	for selection := range namespace.index.concerned(item.GetName(), itemLabels) {
 		if selection.selector.Matches(itemLabels) {
-			s.members[selection][item.GetName()] = withoutManagedFields(&item)
+			s.members[selection][item.GetName()] = storeWithoutManagedFields(&item)
 		}
 	}
 }
@@ -79,10 +85,11 @@ func (f *feed[Owner]) replace(s *snapshot[Owner], listVersion string, began mome
 	w := f.watcher
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	f.sighted = s.sighted
 	for object, live := range s.objects {
 		version := listVersion
 		if live != nil {
-			version = live.GetResourceVersion()
+			version = live.version
 		}
 		if object.take(live, version, began, w.now()) {
 			w.notify(&object.interest)

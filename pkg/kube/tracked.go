@@ -1,11 +1,9 @@
 package kube
 
 import (
-	"maps"
+	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 )
 
@@ -24,7 +22,8 @@ func isOlder(version, than string) bool {
 
 // interest is what an object and a selection have in common.
 type interest[Owner comparable] struct {
-	owners        map[Owner]bool
+	owners        []Owner
+	packer        *packer
 	since, learnt moment
 	// read means that it was read, or polled, once since it has been tracked. Until then
 	// its state may be older than what its owner has written.
@@ -35,6 +34,12 @@ type interest[Owner comparable] struct {
 	// retry is the timer that follows a first read that failed.
 	retry      *time.Timer
 	retryAfter time.Duration
+}
+
+// release reports whether that was the last owner.
+func (i *interest[Owner]) release(owner Owner) (isLast bool) {
+	i.owners = slices.DeleteFunc(i.owners, func(other Owner) bool { return other == owner })
+	return len(i.owners) == 0
 }
 
 // fail keeps the first error, so that an outage is one change however its messages vary.
@@ -54,27 +59,30 @@ func (i *interest[Owner]) learn(now moment) (recovered bool) {
 type trackedObject[Owner comparable] struct {
 	interest[Owner]
 	// live is nil if the object did not exist at version. Then last may have its final state.
-	live, last *unstructured.Unstructured
+	live, last *stored
 	version    string
 }
 
 // see takes a state unless a newer one is known, and reports whether that may be news.
-func (t *trackedObject[Owner]) see(live *unstructured.Unstructured, version string, now moment) (changed bool) {
+func (t *trackedObject[Owner]) see(live *stored, version string, now moment) (changed bool) {
 	if isOlder(version, t.version) {
 		return false
 	}
-	changed = t.learn(now) || !t.read || (live == nil) != (t.live == nil) || (live != nil && live.GetResourceVersion() != t.live.GetResourceVersion())
+	changed = t.learn(now) || !t.read || !live.isSame(t.live)
 	if live != nil {
 		t.last = nil
 	} else if t.live != nil {
 		t.last = t.live
 	}
-	t.live, t.version = live, version
+	if !live.isSame(t.live) || t.version == "" { // The echo of a write would only have to be decoded again.
+		t.live = t.packer.pack(live)
+	}
+	t.version = version
 	return changed
 }
 
 // take is see for the answer to a request that began at some moment. A 404 has no version.
-func (t *trackedObject[Owner]) take(live *unstructured.Unstructured, version string, began, now moment) (changed bool) {
+func (t *trackedObject[Owner]) take(live *stored, version string, began, now moment) (changed bool) {
 	if t.learnt < began {
 		t.version = ""
 	}
@@ -83,74 +91,4 @@ func (t *trackedObject[Owner]) take(live *unstructured.Unstructured, version str
 	}
 	t.read = t.read || t.since < began
 	return changed
-}
-
-// objectEvent is a change that a watch reported.
-type objectEvent struct {
-	object *unstructured.Unstructured
-	labels labels.Set
-	gone   bool
-}
-
-type trackedSelection[Owner comparable] struct {
-	interest[Owner]
-	selector labels.Selector
-	members  map[string]*unstructured.Unstructured
-	// version is that of the last list, which has every event up to it.
-	version string
-	// during has the events since a list of this selection alone began, which it may lack.
-	during  []objectEvent
-	listing int
-}
-
-func (t *trackedSelection[Owner]) see(e objectEvent, now moment) (changed bool) {
-	if t.listing > 0 {
-		t.during = append(t.during, e)
-	}
-	return t.apply(e, now)
-}
-
-func (t *trackedSelection[Owner]) apply(e objectEvent, now moment) (changed bool) {
-	name, belongs := e.object.GetName(), !e.gone && t.selector.Matches(e.labels)
-	known := t.members[name]
-	if known == nil && !belongs {
-		return false
-	}
-	version := e.object.GetResourceVersion()
-	if isOlder(version, t.version) || (known != nil && isOlder(version, known.GetResourceVersion())) {
-		return false
-	}
-	if t.learnt = now; belongs {
-		t.members[name] = withoutManagedFields(e.object)
-	} else {
-		delete(t.members, name)
-	}
-	return true
-}
-
-// take replaces the members with those of a list that began at some moment.
-func (t *trackedSelection[Owner]) take(members map[string]*unstructured.Unstructured, version string, began, now moment) (changed bool) {
-	if t.learnt < began || !isOlder(version, t.version) {
-		before := t.members
-		t.members, t.version = members, version
-		for _, e := range t.during {
-			t.apply(e, now)
-		}
-		changed = t.learn(now) || !maps.EqualFunc(before, members, func(a, b *unstructured.Unstructured) bool {
-			return a.GetResourceVersion() == b.GetResourceVersion()
-		})
-	}
-	t.read = t.read || t.since < began
-	return changed
-}
-
-// withoutManagedFields about halves a Pod. It shares the rest with the original.
-func withoutManagedFields(object *unstructured.Unstructured) *unstructured.Unstructured {
-	content := maps.Clone(object.Object)
-	if metadata, ok := content["metadata"].(map[string]any); ok {
-		metadata = maps.Clone(metadata)
-		delete(metadata, "managedFields")
-		content["metadata"] = metadata
-	}
-	return &unstructured.Unstructured{Object: content}
 }

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"slices"
 	"sync"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // Watcher keeps the newest state of the objects that its owners track or select. Those
@@ -28,8 +30,8 @@ type Watcher[Owner comparable] struct {
 	clock     moment
 	stopped   bool
 	resources map[schema.GroupVersionResource]*watchedResource[Owner]
-	tracked   map[Owner]map[Ref]bool
-	selected  map[Owner]map[Selection]bool
+	tracked   map[Owner][]Ref
+	selected  map[Owner][]Selection
 	// progress is closed, and replaced, when Synced may have become true.
 	progress chan struct{}
 }
@@ -47,11 +49,13 @@ type watchedResource[Owner comparable] struct {
 	// feeds are by namespace. The one under "" reaches the whole cluster.
 	feeds       map[string]*feed[Owner]
 	rootRefused bool
+	packer      packer
 }
 
 type watchedNamespace[Owner comparable] struct {
 	objects    map[string]*trackedObject[Owner]
 	selections map[string]*trackedSelection[Owner]
+	index      selectionIndex[Owner]
 }
 
 // NewWatcher returns a watcher that watches nothing until Run. It calls onChange,
@@ -67,7 +71,7 @@ func NewWatcherWith[Owner comparable](client *Client, options WatchOptions, onCh
 	return &Watcher[Owner]{
 		client: client, options: options, onChange: onChange, reconsider: make(chan struct{}, 1), progress: make(chan struct{}),
 		resources: map[schema.GroupVersionResource]*watchedResource[Owner]{},
-		tracked:   map[Owner]map[Ref]bool{}, selected: map[Owner]map[Selection]bool{},
+		tracked:   map[Owner][]Ref{}, selected: map[Owner][]Selection{},
 	}
 }
 
@@ -75,56 +79,83 @@ func NewWatcherWith[Owner comparable](client *Client, options WatchOptions, onCh
 func (w *Watcher[Owner]) Track(owner Owner, refs []Ref) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	replace(w.tracked, owner, refs, func(ref Ref) {
-		objects := w.enter(ref.GroupVersionResource, ref.Namespace).objects
-		if objects[ref.Name] == nil {
-			objects[ref.Name] = &trackedObject[Owner]{interest: w.newInterest()}
-		}
-		objects[ref.Name].owners[owner] = true
-	}, func(ref Ref) {
-		namespace := w.namespace(ref.GroupVersionResource, ref.Namespace)
-		if delete(namespace.objects[ref.Name].owners, owner); len(namespace.objects[ref.Name].owners) == 0 {
-			delete(namespace.objects, ref.Name)
-			w.leave(ref.GroupVersionResource, ref.Namespace)
-		}
-	})
+	replace(w.tracked, owner, refs, w.track, w.untrack)
 }
 
 // Select replaces the selections that an owner cares about. Nil forgets them.
 func (w *Watcher[Owner]) Select(owner Owner, selections []Selection) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	replace(w.selected, owner, selections, func(s Selection) {
-		known := w.enter(s.GroupVersionResource, s.Namespace).selections
-		if known[s.Labels] == nil {
-			selector, err := labels.Parse(s.Labels)
-			if err != nil {
-				selector = labels.Nothing() // List returns the error.
-			}
-			known[s.Labels] = &trackedSelection[Owner]{interest: w.newInterest(), selector: selector, members: map[string]*unstructured.Unstructured{}}
+	replace(w.selected, owner, selections, w.choose, w.unchoose)
+}
+
+// Expect adds to what an owner tracks and selects, before it reads or writes those objects
+// itself. An answer to such a request that it passes on takes the place of [Watcher.Get]'s own,
+// and a selection of which a running watch has never seen a member starts out empty, without a list.
+func (w *Watcher[Owner]) Expect(owner Owner, refs []Ref, selections []Selection) (answered func(Ref, *unstructured.Unstructured)) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	replace(w.tracked, owner, slices.Concat(w.tracked[owner], refs), w.track, w.untrack)
+	replace(w.selected, owner, slices.Concat(w.selected[owner], selections), w.choose, w.unchoose)
+	for _, s := range selections {
+		feeds, selection := w.resources[s.GroupVersionResource].feeds, w.namespace(s.GroupVersionResource, s.Namespace).selections[s.Labels]
+		// A narrow feed ends once there is a wide one, maybe before it has caught up.
+		if f := cmp.Or(feeds[metav1.NamespaceAll], feeds[s.Namespace]); f != nil && f.watching && f.sighted.rulesOut(s.Namespace, selection.selector) {
+			selection.read = true
 		}
-		known[s.Labels].owners[owner] = true
-	}, func(s Selection) {
-		namespace := w.namespace(s.GroupVersionResource, s.Namespace)
-		if delete(namespace.selections[s.Labels].owners, owner); len(namespace.selections[s.Labels].owners) == 0 {
-			delete(namespace.selections, s.Labels)
-			w.leave(s.GroupVersionResource, s.Namespace)
-		}
-	})
+	}
+	began := w.now()
+	return func(ref Ref, live *unstructured.Unstructured) { w.takeAnswer(ref, live, began) }
+}
+
+func (w *Watcher[Owner]) track(owner Owner, ref Ref) {
+	objects := w.enter(ref.GroupVersionResource, ref.Namespace).objects
+	if objects[ref.Name] == nil {
+		objects[ref.Name] = &trackedObject[Owner]{interest: w.newInterest(ref.GroupVersionResource)}
+	}
+	objects[ref.Name].owners = append(objects[ref.Name].owners, owner)
+}
+
+func (w *Watcher[Owner]) untrack(owner Owner, ref Ref) {
+	if objects := w.namespace(ref.GroupVersionResource, ref.Namespace).objects; objects[ref.Name].release(owner) {
+		delete(objects, ref.Name)
+		w.leave(ref.GroupVersionResource, ref.Namespace)
+	}
+}
+
+func (w *Watcher[Owner]) choose(owner Owner, s Selection) {
+	namespace := w.enter(s.GroupVersionResource, s.Namespace)
+	if namespace.selections[s.Labels] == nil {
+		namespace.selections[s.Labels] = newSelection(s.Labels, w.newInterest(s.GroupVersionResource), namespace.index)
+	}
+	namespace.selections[s.Labels].owners = append(namespace.selections[s.Labels].owners, owner)
+}
+
+func (w *Watcher[Owner]) unchoose(owner Owner, s Selection) {
+	if selections := w.namespace(s.GroupVersionResource, s.Namespace).selections; selections[s.Labels].release(owner) {
+		selections[s.Labels].end()
+		delete(selections, s.Labels)
+		w.leave(s.GroupVersionResource, s.Namespace)
+	}
 }
 
 // replace adds before it removes, so that a watch that both need goes on.
-func replace[Owner, Item comparable](held map[Owner]map[Item]bool, owner Owner, items []Item, add, remove func(Item)) {
-	kept := make(map[Item]bool, len(items))
+func replace[Owner, Item comparable](held map[Owner][]Item, owner Owner, items []Item, add, remove func(Owner, Item)) {
+	if slices.Equal(held[owner], items) {
+		return
+	}
+	had, has, kept := sets.New(held[owner]...), sets.New[Item](), make([]Item, 0, len(items))
 	for _, item := range items {
-		if kept[item] = true; !held[owner][item] {
-			add(item)
+		if has.Has(item) {
+			continue
+		}
+		has.Insert(item)
+		if kept = append(kept, item); !had.Has(item) {
+			add(owner, item)
 		}
 	}
-	for item := range held[owner] {
-		if !kept[item] {
-			remove(item)
-		}
+	for item := range had.Difference(has) {
+		remove(owner, item)
 	}
 	if held[owner] = kept; len(kept) == 0 {
 		delete(held, owner)
@@ -142,8 +173,8 @@ func (w *Watcher[Owner]) begin() moment {
 	return w.now()
 }
 
-func (w *Watcher[Owner]) newInterest() interest[Owner] {
-	return interest[Owner]{owners: map[Owner]bool{}, since: w.now()}
+func (w *Watcher[Owner]) newInterest(resource schema.GroupVersionResource) interest[Owner] {
+	return interest[Owner]{packer: &w.resources[resource].packer, since: w.now()}
 }
 
 // namespace returns an empty one if nothing is tracked there.
@@ -160,7 +191,7 @@ func (w *Watcher[Owner]) enter(resource schema.GroupVersionResource, name string
 	}
 	namespaces := w.resources[resource].namespaces
 	if namespaces[name] == nil {
-		namespaces[name] = &watchedNamespace[Owner]{objects: map[string]*trackedObject[Owner]{}, selections: map[string]*trackedSelection[Owner]{}}
+		namespaces[name] = &watchedNamespace[Owner]{map[string]*trackedObject[Owner]{}, map[string]*trackedSelection[Owner]{}, selectionIndex[Owner]{}}
 		signal(w.reconsider)
 	}
 	return namespaces[name]
@@ -181,7 +212,7 @@ func signal(wake chan<- struct{}) {
 }
 
 func (w *Watcher[Owner]) notify(i *interest[Owner]) {
-	for owner := range i.owners {
+	for _, owner := range i.owners {
 		w.onChange(owner)
 	}
 }

@@ -5,14 +5,12 @@ import (
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/spokewire/spokewire/internal/expression"
-	"github.com/spokewire/spokewire/pkg/bundle/rules"
 )
 
-// Cache lets [Build] compile each expression once, and run a manifest's condition rules
+// Cache lets [Build] compile each CEL expression once, and run a manifest's condition rules
 // only when its object has changed. It changes no result. Use one for one spec, from one
 // goroutine at a time. The zero value is ready.
 type Cache struct {
-	paths                compiled[*rules.Path]
 	conditions, messages compiled[*expression.Program]
 	evaluated            map[workv1.ManifestResourceMeta]evaluated
 }

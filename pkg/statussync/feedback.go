@@ -95,7 +95,7 @@ func (b *builder) value(p workv1.JsonPath, live *unstructured.Unstructured) (*wo
 	if version := live.GroupVersionKind().Version; p.Version != "" && p.Version != version {
 		return nil, fmt.Errorf("the path is for version %s and the object is %s", p.Version, version)
 	}
-	path, err := b.Cache.paths.get(p.Path, rules.CompilePath)
+	path, err := b.paths.get(p.Path, rules.CompilePath)
 	if err != nil {
 		return nil, err
 	}

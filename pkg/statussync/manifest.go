@@ -69,7 +69,7 @@ func (b *builder) manifestStatus(o Object, h Health, tree []metav1.Condition, pr
 	if complete := meta.FindStatusCondition(b.endings[resourcemeta.Identify(o.Meta)], workv1.ManifestComplete); complete != nil {
 		history = put(history, *complete) // A TTL counts from it.
 	}
-	status.Conditions = b.stamp(history, append(conditions, tree...))
+	status.Conditions = b.stamp(history, slices.Concat(conditions, tree)) // It is kept, so it has no room to spare.
 	return status
 }
 

@@ -10,6 +10,7 @@ package statussync
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -18,6 +19,7 @@ import (
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/spokewire/spokewire/pkg/bundle"
+	"github.com/spokewire/spokewire/pkg/bundle/rules"
 )
 
 // Object is what is known of one manifest.
@@ -70,6 +72,8 @@ type builder struct {
 	Input
 	endings       map[workv1.ResourceIdentifier][]metav1.Condition
 	feedbackBytes int
+	// paths are quick to compile and large to keep, and so are not in the cache.
+	paths compiled[*rules.Path]
 }
 
 // Build returns the status of a bundle after a pass or a change to one of its objects.
@@ -86,7 +90,7 @@ func Build(in Input) workv1.ManifestWorkStatus {
 		healths[i] = object.health()
 	}
 
-	var all manifests
+	all := slices.Grow(manifests(nil), len(in.Objects))
 	for i, tree := range treeConditions(healths) {
 		all = append(all, b.manifestStatus(in.Objects[i], healths[i], tree, previous[withoutOrdinal(in.Objects[i].Meta)]))
 	}

@@ -3,6 +3,8 @@ package statussync
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -47,6 +49,17 @@ func (w *Watcher[Owner]) Track(owner Owner, refs []kube.Ref) {
 	}
 }
 
+// ExpectManifests is [kube.Watcher.Expect] for objects, and for what their manifests say that they will generate. A manifest may be nil.
+func (w *Watcher[Owner]) ExpectManifests(owner Owner, manifests map[kube.Ref]*unstructured.Unstructured) (answered func(kube.Ref, *unstructured.Unstructured)) {
+	var selections []kube.Selection
+	for ref, manifest := range manifests {
+		if manifest != nil {
+			selections = append(selections, selectionsBelow(manifest, ref.Namespace)...)
+		}
+	}
+	return w.Expect(owner, slices.Collect(maps.Keys(manifests)), selections)
+}
+
 // Reading is what the watches show of one object.
 type Reading struct {
 	Health
@@ -65,7 +78,7 @@ func (w *Watcher[Owner]) Read(ctx context.Context, owner Owner, refs []kube.Ref)
 	var selections []kube.Selection
 	for i, ref := range refs {
 		if readings[i].Object, readings[i].Err = w.Get(ctx, ref); readings[i].Object != nil {
-			below[i] = selectionsBelow(readings[i].Object)
+			below[i] = selectionsBelow(readings[i].Object, ref.Namespace)
 			selections = append(selections, below[i]...)
 		} else if readings[i].Err == nil {
 			readings[i].Last = w.Last(ref)
@@ -87,10 +100,15 @@ func (w *Watcher[Owner]) Read(ctx context.Context, owner Owner, refs []kube.Ref)
 }
 
 // selectionsBelow uses one selector for every level, since a ReplicaSet's only narrows its Deployment's.
-func selectionsBelow(object *unstructured.Unstructured) (selections []kube.Selection) {
-	for _, resource := range levelsBelow[kindOf(object)] {
-		if selector := selectorOf(object); selector != nil {
-			selections = append(selections, kube.Selection{GroupVersionResource: resource, Namespace: object.GetNamespace(), Labels: selector.String()})
+func selectionsBelow(object *unstructured.Unstructured, namespace string) (selections []kube.Selection) {
+	levels := levelsBelow[kindOf(object)]
+	if len(levels) == 0 {
+		return nil
+	}
+	if selector := selectorOf(object); selector != nil {
+		text := selector.String()
+		for _, resource := range levels {
+			selections = append(selections, kube.Selection{GroupVersionResource: resource, Namespace: namespace, Labels: text})
 		}
 	}
 	return selections
