@@ -19,6 +19,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	workv1 "open-cluster-management.io/api/work/v1"
@@ -32,6 +35,10 @@ type Config struct {
 	Client *kube.Client
 	// Hub is the broker's host:port as configured. Its hash starts every record's name.
 	Hub string
+	// Expect, if set, is told of objects before Apply first asks for them, with their manifests, which it
+	// must not change; the record has none. What it returns is then given each as Apply leaves it. A
+	// caller that watches the objects so need not read them again.
+	Expect func(bundle.Header, map[kube.Ref]*unstructured.Unstructured) (answered func(kube.Ref, *unstructured.Unstructured))
 }
 
 // Engine applies bundles to one cluster.
@@ -40,11 +47,16 @@ type Engine struct {
 	hubHash string
 	schemas *schemas
 	claims  *claims
+	expect  func(bundle.Header, map[kube.Ref]*unstructured.Unstructured) func(kube.Ref, *unstructured.Unstructured)
+	// recordsMet has the name of each bundle that was seen to have a record. It is only a hint.
+	recordsMet sync.Map
+	// crdMet is when the records' CRD was first seen, or installed.
+	crdMet atomic.Pointer[time.Time]
 }
 
 // New makes no request.
 func New(config Config) *Engine {
-	return &Engine{client: config.Client, hubHash: hexSHA256([]byte(config.Hub)), schemas: newSchemas(config.Client), claims: newClaims()}
+	return &Engine{client: config.Client, hubHash: hexSHA256([]byte(config.Hub)), schemas: newSchemas(config.Client), claims: newClaims(), expect: config.Expect}
 }
 
 // pass is one call's work on one bundle.
@@ -79,12 +91,14 @@ func (p *pass) apply(ctx context.Context) error {
 	if p.spec.IsDelete() {
 		return errors.New("a delete cannot be applied")
 	}
-	if err := p.claimLiveRecord(ctx); err != nil {
-		return err
-	}
 	p.resolve(ctx)
 	known, custom := p.splitByDefinition()
-	if err := p.record.intend(ctx, slices.Concat(known, custom)); err != nil {
+	all := slices.Concat(known, custom)
+	defer p.announce(known)()
+	if err := p.claimLiveRecord(ctx, all); err != nil {
+		return err
+	}
+	if err := p.record.intend(ctx, all); err != nil {
 		return err
 	}
 	for _, t := range known {
@@ -100,9 +114,31 @@ func (p *pass) apply(ctx context.Context) error {
 	return cmp.Or(pruneErr, p.record.list(ctx, slices.Concat(kept, remaining)))
 }
 
+// announce tells the caller of targets and of the record. Call what it returns once they are dealt with.
+func (p *pass) announce(targets []*target) (conclude func()) {
+	if p.expect == nil {
+		return func() {}
+	}
+	manifests := map[kube.Ref]*unstructured.Unstructured{{GroupVersionResource: recordResource, Name: p.recordName(p.spec.Header)}: nil}
+	for _, t := range targets {
+		manifests[t.ref] = t.manifest
+	}
+	answered, before := p.expect(p.spec.Header, manifests), p.record.answer()
+	return func() {
+		for _, t := range targets {
+			if t.Live != nil {
+				answered(t.ref, t.Live)
+			}
+		}
+		if now := p.record.answer(); now != before {
+			answered(p.record.ref(), now)
+		}
+	}
+}
+
 // claimLiveRecord first finishes off a record that someone has deleted, as OCM does.
-func (p *pass) claimLiveRecord(ctx context.Context) (err error) {
-	if p.record, err = p.claimRecord(ctx, p.spec.Header); err != nil {
+func (p *pass) claimLiveRecord(ctx context.Context, targets []*target) (err error) {
+	if p.record, err = p.claimRecord(ctx, targets); err != nil {
 		return err
 	}
 	p.result.Record = p.record.ref()
@@ -111,7 +147,7 @@ func (p *pass) claimLiveRecord(ctx context.Context) (err error) {
 	}
 	if err = p.releaseRecord(ctx); err == nil && len(p.result.Terminating) == 0 {
 		p.result.Memory = Memory{}.clone()
-		p.record, err = p.claimRecord(ctx, p.spec.Header)
+		p.record, err = p.claimRecord(ctx, targets)
 	}
 	if err == nil && p.record.DeletionTimestamp != nil {
 		err = fmt.Errorf("someone has deleted AppliedManifestWork %s; the bundle is applied again when it is gone", p.record.Name)
@@ -120,6 +156,7 @@ func (p *pass) claimLiveRecord(ctx context.Context) (err error) {
 }
 
 func (p *pass) conclude(targets []*target) {
+	p.result.Outcomes = slices.Grow(p.result.Outcomes, len(targets))
 	for _, t := range targets {
 		t.Withheld = p.spec.Work.Executor != nil && !t.authorized
 		if t.authorized && !t.strategy.isReadOnly() {

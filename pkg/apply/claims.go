@@ -3,7 +3,6 @@ package apply
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"sync"
 
@@ -37,13 +36,13 @@ type claim struct {
 type claims struct {
 	mu       sync.Mutex
 	byObject map[objectID][]claim
-	byBundle map[claimant]map[objectID]bool
+	byBundle map[claimant][]objectID
 	// busy has a channel for each object that a pass is at, which is closed when it is done.
 	busy map[objectID]chan struct{}
 }
 
 func newClaims() *claims {
-	return &claims{byObject: map[objectID][]claim{}, byBundle: map[claimant]map[objectID]bool{}, busy: map[objectID]chan struct{}{}}
+	return &claims{byObject: map[objectID][]claim{}, byBundle: map[claimant][]objectID{}, busy: map[objectID]chan struct{}{}}
 }
 
 // lock keeps other bundles' passes from an object, and returns their claims on it.
@@ -100,11 +99,10 @@ func (c *claims) set(who claimant, id objectID, last *lastApplied) (unblocked []
 	}
 
 	if last != nil {
-		if c.byBundle[who] == nil {
-			c.byBundle[who] = map[objectID]bool{}
+		if all = append(all, claim{who, *last}); before.claimant != who {
+			c.byBundle[who] = append(c.byBundle[who], id)
 		}
-		all, c.byBundle[who][id] = append(all, claim{who, *last}), true
-	} else if delete(c.byBundle[who], id); len(c.byBundle[who]) == 0 {
+	} else if c.byBundle[who] = slices.DeleteFunc(c.byBundle[who], func(held objectID) bool { return held == id }); len(c.byBundle[who]) == 0 {
 		delete(c.byBundle, who)
 	}
 	slices.SortFunc(all, func(a, b claim) int { return cmp.Or(cmp.Compare(a.name, b.name), cmp.Compare(a.id, b.id)) })
@@ -117,7 +115,7 @@ func (c *claims) set(who claimant, id objectID, last *lastApplied) (unblocked []
 func (c *claims) objects(who claimant) []objectID {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return slices.Collect(maps.Keys(c.byBundle[who]))
+	return slices.Clone(c.byBundle[who])
 }
 
 func (p *pass) claimant() claimant { return claimantOf(p.spec.Header) }

@@ -4,6 +4,7 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,6 +16,9 @@ import (
 	"github.com/spokewire/spokewire/pkg/kube"
 )
 
+// newCRDFor is how long the server takes a CRD for new, and some more.
+const newCRDFor = 6 * time.Second
+
 //go:embed crd.yaml
 var recordCRD []byte
 
@@ -23,10 +27,16 @@ var recordCRD []byte
 func (e *Engine) Prepare(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, objectTimeout)
 	defer cancel()
+	e.crdMet.Store(new(time.Now())) // It may have come with the agent's own manifests.
 	if served, err := e.recordsServed(ctx); served || err != nil {
 		return err
 	}
 	return e.installCRD(ctx)
+}
+
+func (e *Engine) isCRDNew() bool {
+	met := e.crdMet.Load()
+	return met == nil || time.Since(*met) < newCRDFor
 }
 
 func (e *Engine) recordsServed(ctx context.Context) (bool, error) {
@@ -51,5 +61,6 @@ func (e *Engine) installCRD(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("install the AppliedManifestWork CRD: %w", err)
 	}
+	e.crdMet.Store(new(time.Now()))
 	return nil
 }

@@ -53,6 +53,9 @@ func (p *pass) splitByDefinition() (known, custom []*target) {
 
 // applyCustom applies objects whose CRD is in the bundle, and waits for one that this pass has written.
 func (p *pass) applyCustom(ctx context.Context, targets []*target) {
+	if len(targets) == 0 {
+		return
+	}
 	crds := p.definitions()
 	isFresh := func(t *target) bool {
 		return slices.Contains([]Action{Created, Updated, Recreated}, crds[kindOf(t.manifest)].Action)
@@ -72,6 +75,7 @@ func (p *pass) applyCustom(ctx context.Context, targets []*target) {
 	}
 
 	targets = inApplyOrder(targets)
+	defer p.announce(targets)()
 	err := p.record.intend(ctx, targets)
 	deadline = time.Now().Add(schemaWithin)
 	for _, t := range targets {

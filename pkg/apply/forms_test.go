@@ -49,7 +49,7 @@ func TestWhatTheServerRewritesIsNoDrift(t *testing.T) {
 			b := newSpoke(t).bundle("shop")
 			manifests := b.rewritten()
 			b.mustApply(fixture.Strategy("type: "+name), manifests...)
-			const recordWrites = 3
+			const recordWrites = 2
 			writes := strings.Join(b.Writes(), "\n")
 			assert.Equal(t, len(manifests), len(b.Writes())-recordWrites-strings.Count(writes, "customresourcedefinitions"), writes)
 			b.mustRest()

@@ -3,6 +3,7 @@ package apply
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,10 +17,38 @@ import (
 // recorded is an object in a record. With no UID, it stands for whichever object has that name.
 type recorded = workv1.AppliedManifestResourceMeta
 
-func (r *record) objects() []recorded { return slices.Clone(r.Status.AppliedResources) }
+// intentAnnotation stands in for the list while that is empty. The server drops the
+// status of what it creates, so to list the first objects there would take another write.
+const (
+	intentAnnotation = "spokewire.io/first-objects"
+	maxIntentBytes   = 32 << 10
+)
+
+func (r *record) objects() []recorded {
+	objects := slices.Clone(r.Status.AppliedResources)
+	if len(objects) == 0 {
+		_ = json.Unmarshal([]byte(r.Annotations[intentAnnotation]), &objects) // If it is spoilt, the garbage collector still finds them.
+	}
+	return objects
+}
+
+func (r *record) intendAtCreation(targets []*target) {
+	if objects := r.with(targets); len(objects) > 0 {
+		if text := encode(objects); len(text) <= maxIntentBytes {
+			r.Annotations[intentAnnotation] = string(text)
+		}
+	}
+}
 
 // intend lists the targets that may be written and are not listed yet.
 func (r *record) intend(ctx context.Context, targets []*target) error {
+	if objects := r.with(targets); len(objects) > len(r.objects()) || r.Status.EvictionStartTime != nil {
+		return r.list(ctx, objects)
+	}
+	return nil
+}
+
+func (r *record) with(targets []*target) []recorded {
 	objects := r.objects()
 	listed := idsOf(objects)
 	for _, t := range targets {
@@ -27,7 +56,7 @@ func (r *record) intend(ctx context.Context, targets []*target) error {
 			objects = append(objects, recorded{ResourceIdentifier: identify(t.ref), Version: t.ref.Version})
 		}
 	}
-	return r.list(ctx, objects)
+	return objects
 }
 
 // mind comes before a write, and unpins an object that is not the one that is listed.
@@ -82,6 +111,12 @@ func (r *record) list(ctx context.Context, objects []recorded) error {
 		return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Version, b.Version), cmp.Compare(a.Resource, b.Resource),
 			cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
+	if _, intends := r.Annotations[intentAnnotation]; intends && len(objects) == 0 { // Or it would count again.
+		delete(r.Annotations, intentAnnotation)
+		if err := r.update(ctx); err != nil {
+			return err
+		}
+	}
 	before := r.Status
 	if slices.Equal(objects, before.AppliedResources) && before.EvictionStartTime == nil {
 		return nil

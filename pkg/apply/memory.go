@@ -6,9 +6,9 @@ import (
 	"maps"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
 	workv1 "open-cluster-management.io/api/work/v1"
 
+	"github.com/spokewire/spokewire/internal/quickjson"
 	"github.com/spokewire/spokewire/pkg/apply/internal/merge"
 )
 
@@ -100,7 +100,9 @@ func encode(value any) []byte {
 
 // decode returns nil if there is no object.
 func decode(data json.RawMessage) (object map[string]any) {
-	_ = utiljson.Unmarshal(data, &object)
+	if len(data) > 0 {
+		object, _ = quickjson.UnmarshalObject(data)
+	}
 	return object
 }
 

@@ -39,12 +39,6 @@ func TestTheRecordOwnsPrunesAndGoesLast(t *testing.T) {
 	})
 }
 
-func TestAnObjectIsListedBeforeItIsWritten(t *testing.T) {
-	b := newSpoke(t).bundle("shop")
-	b.mustApply("", b.ConfigMap("a", "1"))
-	assert.Regexp(t, `(?s)/status.*create /api/v1/namespaces/[^/]+/configmaps`, strings.Join(b.Writes(), "\n"))
-}
-
 func TestASharedObjectGoesWithItsLastOwner(t *testing.T) {
 	withBothStrategies(t, func(t *testing.T, first *testBundle, options string) {
 		second := first.bundle("second")

@@ -44,6 +44,17 @@ type record struct {
 	client dynamic.ResourceInterface
 	// unpinned has the UIDs that were cleared only in case, to put back at the end of the pass.
 	unpinned map[objectID]string
+	// isNew means that this pass has created it.
+	isNew      bool
+	lastAnswer *unstructured.Unstructured
+}
+
+// answer returns nil if there is no record yet.
+func (r *record) answer() *unstructured.Unstructured {
+	if r == nil {
+		return nil
+	}
+	return r.lastAnswer
 }
 
 func (e *Engine) recordName(h bundle.Header) string { return e.hubHash + "-" + h.NameOrID() }
@@ -55,11 +66,16 @@ func hexSHA256(data []byte) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// readRecord returns the record under a bundle's name. Its UID is empty if there is none.
-func (e *Engine) readRecord(ctx context.Context, h bundle.Header) (*record, error) {
+func (e *Engine) newRecord(h bundle.Header) *record {
 	r := &record{unpinned: map[objectID]string{}}
 	r.Name = e.recordName(h)
 	r.client = e.client.For(r.ref())
+	return r
+}
+
+// readRecord returns the record under a bundle's name. Its UID is empty if there is none.
+func (e *Engine) readRecord(ctx context.Context, h bundle.Header) (*record, error) {
+	r := e.newRecord(h)
 	err := r.send(ctx, "read", func(ctx context.Context, _ *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 		return r.client.Get(ctx, r.Name, metav1.GetOptions{})
 	})
@@ -83,15 +99,30 @@ func (e *Engine) findRecord(ctx context.Context, h bundle.Header) (*record, erro
 }
 
 // claimRecord returns the bundle's record, created or marked with this version as needed.
-func (e *Engine) claimRecord(ctx context.Context, h bundle.Header) (*record, error) {
-	r, err := e.readRecord(ctx, h)
-	if err != nil {
-		return nil, err
+func (p *pass) claimRecord(ctx context.Context, targets []*target) (*record, error) {
+	h := p.spec.Header
+	if _, met := p.recordsMet.LoadOrStore(h.NameOrID(), nil); !met && len(p.result.Memory.applied) == 0 {
+		if r, err := p.createRecord(ctx, targets); !apierrors.IsAlreadyExists(err) && !apierrors.IsConflict(err) && !apierrors.IsForbidden(err) {
+			return r, err
+		}
 	}
-	if r.claimedByOther(h) {
+	r, err := p.readRecord(ctx, h)
+	switch {
+	case err != nil:
+		return nil, err
+	case r.UID == "":
+		return p.createRecord(ctx, targets)
+	case r.claimedByOther(h):
 		return nil, fmt.Errorf("the name %q is taken on this cluster by bundle %s of source %q; rename one of them",
 			h.NameOrID(), r.Annotations[idAnnotation], r.Annotations[sourceAnnotation])
+	case r.mark(h):
+		return r, r.update(ctx)
 	}
+	return r, nil
+}
+
+// mark reports whether it has changed anything.
+func (r *record) mark(h bundle.Header) bool {
 	before := maps.Clone(r.Annotations)
 	metav1.SetMetaDataAnnotation(&r.ObjectMeta, sourceAnnotation, h.Source)
 	metav1.SetMetaDataAnnotation(&r.ObjectMeta, idAnnotation, h.ID)
@@ -100,39 +131,40 @@ func (e *Engine) claimRecord(ctx context.Context, h bundle.Header) (*record, err
 	if delete(r.Annotations, bundle.DigestAnnotation); h.Digest() != "" {
 		r.Annotations[bundle.DigestAnnotation] = h.Digest()
 	}
-	switch {
-	case r.UID == "":
-		return r, e.createRecord(ctx, r, h)
-	case !maps.Equal(before, r.Annotations):
-		return r, r.update(ctx)
-	}
-	return r, nil
+	return !maps.Equal(before, r.Annotations)
 }
 
-func (e *Engine) createRecord(ctx context.Context, r *record, h bundle.Header) error {
+// createRecord fails if there is one. The new record lists the targets, as far as an annotation can.
+func (p *pass) createRecord(ctx context.Context, targets []*target) (*record, error) {
+	h := p.spec.Header
+	r := p.newRecord(h)
+	r.mark(h)
 	r.Labels = maps.Clone(h.Labels)
 	if len(validation.IsValidLabelValue(h.Source)) == 0 {
 		metav1.SetMetaDataLabel(&r.ObjectMeta, sourceLabel, h.Source)
 	}
 	r.Finalizers = []string{workv1.AppliedManifestWorkFinalizer}
-	r.Spec = workv1.AppliedManifestWorkSpec{HubHash: e.hubHash, AgentID: e.hubHash, ManifestWorkName: h.NameOrID()}
+	r.Spec = workv1.AppliedManifestWorkSpec{HubHash: p.hubHash, AgentID: p.hubHash, ManifestWorkName: h.NameOrID()}
+	r.intendAtCreation(targets)
 
-	// An apply, because the server delays a create by 2 s while the CRD is new. Under a
-	// manager of its own, so that the loser of a race for the name gets a conflict.
-	options := metav1.ApplyOptions{FieldManager: workv1.DefaultFieldManager + "-" + hexSHA256([]byte(h.Source + "/" + h.ID))[:12]}
 	create := func() error {
 		return r.send(ctx, "create", func(ctx context.Context, obj *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 			delete(obj.Object, "status")
-			return r.client.Apply(ctx, r.Name, obj, options)
+			if p.isCRDNew() { // The server then delays a create by 2 s, but not an apply.
+				obj.SetResourceVersion(noSuchVersion)
+				return r.client.Apply(ctx, r.Name, obj, metav1.ApplyOptions{FieldManager: workv1.DefaultFieldManager})
+			}
+			return r.client.Create(ctx, obj, metav1.CreateOptions{FieldManager: workv1.DefaultFieldManager})
 		})
 	}
 	err := create()
 	if apierrors.IsNotFound(err) { // Someone has removed the CRD.
-		if err = e.installCRD(ctx); err == nil {
+		if err = p.installCRD(ctx); err == nil {
 			err = create()
 		}
 	}
-	return err
+	r.isNew = err == nil
+	return r, err
 }
 
 func (r *record) claimedByOther(h bundle.Header) bool {
@@ -141,6 +173,9 @@ func (r *record) claimedByOther(h bundle.Header) bool {
 }
 
 func (r *record) update(ctx context.Context) error {
+	if len(r.Status.AppliedResources) > 0 {
+		delete(r.Annotations, intentAnnotation)
+	}
 	return r.send(ctx, "update", func(ctx context.Context, obj *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 		return r.client.Update(ctx, obj, metav1.UpdateOptions{FieldManager: workv1.DefaultFieldManager})
 	})
@@ -176,8 +211,13 @@ func (r *record) send(ctx context.Context, verb string, request func(context.Con
 	if err != nil {
 		return fmt.Errorf("%s the bundle's AppliedManifestWork: %w", verb, err)
 	}
-	r.AppliedManifestWork = workv1.AppliedManifestWork{}
-	return runtime.DefaultUnstructuredConverter.FromUnstructured(answer.Object, &r.AppliedManifestWork)
+	r.AppliedManifestWork, r.lastAnswer = workv1.AppliedManifestWork{}, answer
+	// An update without managedFields leaves them as they are, so neither side need read them.
+	content = maps.Clone(answer.Object)
+	metadata := maps.Clone(mapAt(content, "metadata"))
+	delete(metadata, "managedFields")
+	content["metadata"] = metadata
+	return runtime.DefaultUnstructuredConverter.FromUnstructured(content, &r.AppliedManifestWork)
 }
 
 func (r *record) reference() metav1.OwnerReference {

@@ -2,6 +2,7 @@ package apply
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"maps"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/spokewire/spokewire/internal/quickjson"
 	"github.com/spokewire/spokewire/pkg/bundle"
 	"github.com/spokewire/spokewire/pkg/kube"
 )
@@ -30,7 +32,9 @@ func digestOf(live *unstructured.Unstructured) string {
 	// Owners count, since a conflict may end with no change of value.
 	metadata["managedFields"] = slices.DeleteFunc(mapsIn(metadata["managedFields"]), func(entry map[string]any) bool { return entry["subresource"] == "status" })
 	object["metadata"] = metadata
-	return hexSHA256(encode(object))
+	text, _ := quickjson.MarshalObject(object) // It has come as JSON.
+	sum := sha256.Sum256(text)
+	return string(sum[:])
 }
 
 // Repair brings some objects of a bundle back in line. The spec must be that of the last
