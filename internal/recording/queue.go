@@ -13,7 +13,7 @@ const (
 // Queue stands between what is recorded and a disk or a reader that may be slow.
 // When it is full it drops what comes, and counts it.
 type Queue[T any] struct {
-	items          chan queued[T]
+	items          chan *queued[T]
 	bytes, dropped atomic.Int64
 }
 
@@ -23,11 +23,11 @@ type queued[T any] struct {
 }
 
 // NewQueue returns an empty one.
-func NewQueue[T any]() *Queue[T] { return &Queue[T]{items: make(chan queued[T], maxQueuedItems)} }
+func NewQueue[T any]() *Queue[T] { return &Queue[T]{items: make(chan *queued[T], maxQueuedItems)} }
 
 // Put never blocks.
 func (q *Queue[T]) Put(item T, bytes int) {
-	next := queued[T]{item, int64(bytes), q.dropped.Swap(0)}
+	next := &queued[T]{item, int64(bytes), q.dropped.Swap(0)}
 	if q.bytes.Add(next.bytes) <= maxQueuedBytes {
 		select {
 		case q.items <- next:

@@ -3,10 +3,13 @@ package redact
 import (
 	"bytes"
 	"encoding/json"
+	"slices"
 
 	"github.com/cloudevents/sdk-go/v2/event"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/spokewire/spokewire/internal/quickjson"
 )
 
 // Event returns a redacted copy of an event of any type. It need not be valid.
@@ -47,9 +50,18 @@ func (r *Redactor) metadata(text string) string {
 	return string(redacted)
 }
 
+// isPlainStatus is a quick look that is true of most statuses, and of none that tells of a Secret or is odd in any way.
+func isPlainStatus(data []byte) bool {
+	var status struct {
+		Conditions []metav1.Condition         `json:"conditions"`
+		Manifests  []workv1.ManifestCondition `json:"resourceStatus"`
+	}
+	return quickjson.UnmarshalStrict(data, &status) == nil && !slices.ContainsFunc(status.Manifests, mayTell)
+}
+
 // statusPayload reports whether it has changed a payload.
 func (r *Redactor) statusPayload(data []byte) (_ []byte, changed bool) {
-	if !bytes.Contains(data, []byte(`"resourceStatus"`)) || !MayHoldSecret(data) {
+	if !bytes.Contains(data, []byte(`"resourceStatus"`)) || !MayHoldSecret(data) || isPlainStatus(data) {
 		return data, false
 	}
 	var fields map[string]json.RawMessage

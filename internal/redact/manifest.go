@@ -8,6 +8,10 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/spokewire/spokewire/internal/quickjson"
 )
 
 const (
@@ -23,9 +27,9 @@ func (r *Redactor) JSON(document []byte) []byte {
 	switch {
 	case r == nil || len(document) == 0:
 		return document
-	case !json.Valid(document):
+	case !jsontext.Value(document).IsValid(quickjson.Lenient):
 		return []byte(r.token(document))
-	case !MayHoldSecret(document):
+	case !mayHoldObject(document) || !MayHoldSecret(document):
 		return document
 	}
 	decoder := json.NewDecoder(bytes.NewReader(document))
@@ -45,6 +49,11 @@ func (r *Redactor) JSON(document []byte) []byte {
 func MayHoldSecret(document []byte) bool {
 	lower := bytes.ToLower(document)
 	return bytes.Contains(lower, []byte(`secr`)) || bytes.Contains(lower, []byte(`"stringdata"`)) || bytes.Contains(lower, []byte(`\u00`))
+}
+
+// mayHoldObject is false of a document without any of the keys that walk goes by, such as a status.
+func mayHoldObject(document []byte) bool {
+	return slices.ContainsFunc([]string{`metadata"`, `"data"`, `stringData"`, `items"`, `\u00`}, func(key string) bool { return bytes.Contains(document, []byte(key)) })
 }
 
 // quotedSecret finds one in JSON or YAML that is itself a text.
