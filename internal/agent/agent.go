@@ -74,6 +74,8 @@ type Agent struct {
 	journal *journal.Journal
 	metrics metrics
 	queue   workqueue.TypedDelayingInterface[key]
+	// worked has an item when a worker has finished with a bundle.
+	worked chan struct{}
 	// spokeErr is nil once the spoke has been reached and has the CRD.
 	spokeErr atomic.Pointer[error]
 
@@ -88,7 +90,7 @@ func Open(config Config) (*Agent, error) {
 		return nil, fmt.Errorf("--spoke-cluster-name does not fit the transport's topics: %w", err)
 	}
 	config.Logger = config.Logger.With("cluster", config.Cluster)
-	a := &Agent{Config: config, bundles: map[key]*tracker{}}
+	a := &Agent{Config: config, bundles: map[key]*tracker{}, worked: make(chan struct{}, 1)}
 	a.spokeErr.Store(&errNotReached)
 
 	var firstHub string
@@ -100,8 +102,8 @@ func Open(config Config) (*Agent, error) {
 			config.HubIdentity, config.StateDir, firstHub)
 		return nil, errors.Join(err, a.state.db.Close())
 	}
-	a.engine = apply.New(apply.Config{Client: config.Spoke, Hub: firstHub})
-	a.watcher = statussync.NewWatcher(config.Spoke, kube.WatchOptions{Scope: config.WatchScope, Logger: config.Logger}, func(k key) { a.queue.Add(k) })
+	a.engine = apply.New(apply.Config{Client: config.Spoke, Hub: firstHub, Expect: a.expect})
+	a.watcher = statussync.NewWatcher(config.Spoke, kube.WatchOptions{Scope: config.WatchScope, Logger: config.Logger}, a.noticed)
 	a.metrics = newMetrics(a)
 	if a.state.setAside != nil {
 		a.Logger.Error("the agent's state is damaged; nothing is deleted, and its sources are asked for their bundles again", "error", a.state.setAside)

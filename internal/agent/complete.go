@@ -16,16 +16,12 @@ import (
 
 // sparingComplete has the engine ask before each write, so that the answer is about the very
 // state that it has read, even if no status has seen that.
-func (a *Agent) sparingComplete(k key, t *tracker, memory apply.Memory) apply.Memory {
+func (a *Agent) sparingComplete(t *tracker, memory apply.Memory) apply.Memory {
 	return memory.WithComplete(func(m workv1.ManifestResourceMeta, live *unstructured.Unstructured) bool {
 		if !bundle.CanComplete(bundle.ConfigFor(t.spec.Work, resourcemeta.Identify(m))) {
 			return false
 		}
 		ref, _ := apply.Outcome{Meta: m}.Ref()
-		if !slices.Contains(t.watched, ref) { // It may finish, and be removed, before this pass is over.
-			t.watched = append(t.watched, ref)
-			a.watcher.Track(k, t.watched)
-		}
 		object := statussync.Object{Meta: m, Live: live}
 		if live == nil {
 			object.Reading = &statussync.Reading{Health: statussync.Health{Status: statussync.NotFound}, Last: a.watcher.Last(ref)}

@@ -71,6 +71,9 @@ func (a *Agent) act(ctx context.Context, k key, t *tracker, entry inbox.Entry, m
 	if entry.Spec.IsDelete() {
 		return a.concludeDelete(k, t, entry.Spec)
 	}
+	if len(t.terminating) == 0 {
+		t.hasNews.Store(false) // What follows reads all that is watched.
+	}
 	if a.report(ctx, k, t); t.retryAt.IsZero() {
 		t.backoff = retryBackoff
 	}
@@ -88,7 +91,7 @@ func (a *Agent) converge(ctx context.Context, k key, t *tracker, entry inbox.Ent
 		}
 		result, t.err = a.engine.Delete(ctx, entry.Spec)
 	default:
-		result, t.err = a.engine.Apply(ctx, entry.Spec, a.sparingComplete(k, t, memory))
+		result, t.err = a.engine.Apply(ctx, entry.Spec, a.sparingComplete(t, memory))
 	}
 	t.outcomes, t.terminating, t.record = result.Outcomes, result.Terminating, result.Record
 	t.repairs = t.repairs.of(result.Outcomes)
@@ -138,7 +141,6 @@ func (a *Agent) catchUp(ctx context.Context, k key, t *tracker, earlier []bundle
 		err := a.state.update(func(tx *stateTx) error {
 			if spec.IsDelete() {
 				*memory = apply.Memory{}
-				t.watched = nil
 				a.watcher.Track(k, nil)
 				if err := startAfresh(tx, k, t); err != nil {
 					return err
@@ -178,9 +180,12 @@ func (a *Agent) settle(k key, t *tracker, acted bundle.Spec, memory apply.Memory
 	})
 }
 
-// sameSpec compares content too, which a stock source may change without raising the version.
+// sameSpec compares the content of a stock source, which has no digest and may change without a new version.
 func sameSpec(a, b bundle.Spec) bool {
-	return a.DeletedAt.Equal(b.DeletedAt) && equality.Semantic.DeepEqual(a.Header, b.Header) && equality.Semantic.DeepEqual(a.Work, b.Work)
+	if a.Version != b.Version || a.Digest() != b.Digest() || !a.DeletedAt.Equal(b.DeletedAt) {
+		return false
+	}
+	return a.Digest() != "" || (equality.Semantic.DeepEqual(a.Header, b.Header) && equality.Semantic.DeepEqual(a.Work, b.Work))
 }
 
 func editEntry(tx *stateTx, k key, edit func(*inbox.Entry)) error {

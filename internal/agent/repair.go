@@ -27,7 +27,7 @@ func (a *Agent) repair(ctx context.Context, k key, t *tracker) bool {
 	}
 
 	previous := t.failure()
-	result, err := a.engine.Repair(ctx, entry.Spec, a.sparingComplete(k, t, memory), changed)
+	result, err := a.engine.Repair(ctx, entry.Spec, a.sparingComplete(t, memory), changed)
 	a.unblock(result.Unblocked)
 	for _, outcome := range result.Outcomes {
 		if int(outcome.Meta.Ordinal) < len(t.outcomes) && (ctx.Err() == nil || outcome.Action != apply.Failed) {
@@ -51,13 +51,13 @@ func (a *Agent) outdated(ctx context.Context, t *tracker) map[kube.Ref]*unstruct
 	maps.DeleteFunc(t.contests, func(_ kube.Ref, c contest) bool { return c.isOver(now) })
 
 	changed := map[kube.Ref]*unstructured.Unstructured{}
-	for _, outcome := range t.outcomes {
+	for i, outcome := range t.outcomes[:min(len(t.outcomes), len(t.looked))] { // A pass that was cut short has watched none.
 		ref, resolved := outcome.Ref()
 		if !resolved {
 			continue
 		}
 		live, err := a.watcher.Get(ctx, ref)
-		if err != nil || versionOf(live) == t.looked[ref] {
+		if err != nil || versionOf(live) == t.looked[i] {
 			continue
 		}
 		if outcome.Outdated(live) {
@@ -67,7 +67,7 @@ func (a *Agent) outdated(ctx context.Context, t *tracker) map[kube.Ref]*unstruct
 			}
 			changed[ref] = live
 		}
-		t.looked[ref] = versionOf(live)
+		t.looked[i] = versionOf(live)
 	}
 	return changed
 }
@@ -123,10 +123,9 @@ func (a *Agent) recordLost(ctx context.Context, t *tracker) bool {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	live, err := a.watcher.Get(ctx, t.record)
-	seen, hasLooked := t.looked[t.record]
-	if err != nil || (hasLooked && seen == versionOf(live)) {
+	if err != nil || (t.recordLooked != nil && *t.recordLooked == versionOf(live)) {
 		return false
 	}
-	t.looked[t.record] = versionOf(live)
+	t.recordLooked = new(versionOf(live))
 	return live == nil || live.GetDeletionTimestamp() != nil
 }

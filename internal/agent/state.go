@@ -11,6 +11,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/spokewire/spokewire/internal/agent/inbox"
+	"github.com/spokewire/spokewire/internal/quickjson"
 )
 
 // stateFormat covers the buckets and their JSON. A change needs a migration from every released version.
@@ -48,6 +49,7 @@ type state struct {
 	db       *bolt.DB
 	file     *os.File // The one that db has open.
 	pageSize int64
+	commits  commits
 	// setAside says why the last file was set aside, and where it is. It is nil if none was.
 	setAside error
 
@@ -59,30 +61,14 @@ type state struct {
 
 // stateTx writes only what differs, and so commits only then, to spare flash.
 type stateTx struct {
-	state *state
-	tx    *bolt.Tx
-	dirty bool
+	state   *state
+	tx      *bolt.Tx
+	changes int
 	// added is what the transaction adds to the tally, modulo 2^64.
 	added uint64
 }
 
 func (s *state) view(read func(*stateTx) error) error { return s.transact(false, read) }
-
-func (s *state) update(write func(*stateTx) error) error {
-	return s.transact(true, func(t *stateTx) error {
-		if err := write(t); err != nil || !t.dirty {
-			return err
-		}
-		var tally uint64
-		if _, err := t.get(metaBucket, tallyKey, &tally); err != nil {
-			return err
-		}
-		if err := t.put(metaBucket, tallyKey, tally+t.added); err != nil {
-			return err
-		}
-		return explainFull(s.guard(t.tx.Commit), s.file.Name())
-	})
-}
 
 func (s *state) transact(writable bool, run func(*stateTx) error) error {
 	t := &stateTx{state: s}
@@ -134,7 +120,7 @@ func (t *stateTx) get(bucket string, k key, into any) (found bool, _ error) {
 		if data == nil {
 			return nil
 		}
-		if err := json.Unmarshal(data, into); err != nil {
+		if err := quickjson.Unmarshal(data, into); err != nil {
 			return fmt.Errorf("state: %s %q: %w", bucket, k, err)
 		}
 		found = true
@@ -166,7 +152,7 @@ func (t *stateTx) write(bucket string, k key, data []byte, oldSum uint32) error 
 	if err := b.Put([]byte(k), stored); err != nil {
 		return err
 	}
-	t.dirty = true
+	t.changes++
 	t.added += uint64(sum) - uint64(oldSum)
 	return nil
 }
@@ -179,7 +165,7 @@ func (t *stateTx) delete(bucket string, k key) error {
 		if err := t.tx.Bucket([]byte(bucket)).Delete([]byte(k)); err != nil {
 			return err
 		}
-		t.dirty = true
+		t.changes++
 		t.added -= uint64(oldSum)
 		return nil
 	})

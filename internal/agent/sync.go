@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/spokewire/spokewire/internal/agent/inbox"
@@ -29,7 +30,9 @@ const (
 // the worker that has the bundle's key touches it.
 type tracker struct {
 	// changed means that the inbox has something that no pass has seen.
-	changed   atomic.Bool
+	changed atomic.Bool
+	// hasNews means that a watch has seen something that no status has.
+	hasNews   atomic.Bool
 	interrupt atomic.Pointer[context.CancelFunc]
 
 	// spec is the version of the last pass, without its manifests.
@@ -39,14 +42,15 @@ type tracker struct {
 	record      kube.Ref
 	err         error
 
-	watched  []kube.Ref
 	finished statussync.Finished
 	repairs  repairs
 	cache    statussync.Cache
 
-	// looked has the resource version at which each object was last checked for drift.
-	looked   map[kube.Ref]string
-	contests map[kube.Ref]contest
+	// looked has, for each outcome, the resource version at which its object was last checked for drift.
+	looked []string
+	// recordLooked is the same for the record, or nil.
+	recordLooked *string
+	contests     map[kube.Ref]contest
 	// lookAt is when to look again without a watch event, or zero.
 	lookAt time.Time
 	// Until restUntil, watch events wait.
@@ -76,6 +80,25 @@ func (a *Agent) schedule(k key) {
 	a.queue.Add(k)
 }
 
+func (a *Agent) trackerOf(k key) *tracker {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.bundles[k]
+}
+
+// noticed asks for a look at a bundle's objects.
+func (a *Agent) noticed(k key) {
+	if t := a.trackerOf(k); t != nil {
+		t.hasNews.Store(true)
+		a.queue.Add(k)
+	}
+}
+
+// expect begins to watch objects before a pass writes them. A Job may finish, and be removed, before that is over.
+func (a *Agent) expect(h bundle.Header, manifests map[kube.Ref]*unstructured.Unstructured) func(kube.Ref, *unstructured.Unstructured) {
+	return a.watcher.ExpectManifests(inbox.KeyOf(h), manifests)
+}
+
 // unblock asks for a pass over bundles that were waiting for another to give up a field.
 func (a *Agent) unblock(bundles []bundle.Header) {
 	for _, h := range bundles {
@@ -85,10 +108,8 @@ func (a *Agent) unblock(bundles []bundle.Header) {
 
 // sync runs for a new spec, a retry or a watch event. The last needs at most a repair and a new status.
 func (a *Agent) sync(ctx context.Context, k key) {
-	a.mu.Lock()
-	t := a.bundles[k]
-	a.mu.Unlock()
-	if t == nil {
+	t := a.trackerOf(k)
+	if t == nil || !t.isDue() {
 		return
 	}
 	if rest := time.Until(t.restUntil); rest > 0 && !t.changed.Load() {
@@ -101,8 +122,9 @@ func (a *Agent) sync(ctx context.Context, k key) {
 	defer t.interrupt.Store(nil)
 
 	changed := t.changed.Swap(false)
+	t.hasNews.Store(false)
 	if t.lookAt = (time.Time{}); changed {
-		t.backoff, t.looked, t.contests = retryBackoff, map[kube.Ref]string{}, map[kube.Ref]contest{}
+		t.backoff, t.looked, t.recordLooked, t.contests = retryBackoff, nil, nil, map[kube.Ref]contest{}
 	}
 	needsPass := changed || (!t.retryAt.IsZero() && !time.Now().Before(t.retryAt)) || a.terminated(ctx, t) || a.recordLost(ctx, t)
 	if needsPass {
@@ -137,6 +159,9 @@ func (a *Agent) terminated(ctx context.Context, t *tracker) bool {
 
 // watch follows the bundle's objects, starting from how the pass left them.
 func (a *Agent) watch(k key, t *tracker) {
+	if len(t.looked) != len(t.outcomes) {
+		t.looked = make([]string, len(t.outcomes))
+	}
 	refs := append([]kube.Ref{}, t.terminating...)
 	if t.record.Name != "" {
 		refs = append(refs, t.record)
@@ -149,11 +174,15 @@ func (a *Agent) watch(k key, t *tracker) {
 		refs = append(refs, ref)
 		if outcome.Live != nil {
 			a.watcher.Observe(ref, outcome.Live)
-			t.outcomes[i].Live, t.looked[ref] = nil, versionOf(outcome.Live)
+			t.outcomes[i].Live, t.looked[i] = nil, versionOf(outcome.Live)
 		}
 	}
-	t.watched = refs
 	a.watcher.Track(k, refs)
+}
+
+// isDue is false for the echo of a pass's own writes, which that pass has reported.
+func (t *tracker) isDue() bool {
+	return t.changed.Load() || t.hasNews.Load() || !t.retryAt.IsZero() || !t.lookAt.IsZero()
 }
 
 func (t *tracker) retry() {
