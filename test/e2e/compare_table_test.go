@@ -26,6 +26,8 @@ const (
 	convergence       figure = "All applied and available, s"
 	requestsPerBundle figure = "API requests per bundle"
 	agentCPU          figure = "Agent CPU to converge, s"
+	hubCPU            figure = "Hub CPU meanwhile, s"
+	planeCPU          figure = "API server and etcd CPU meanwhile, s"
 	specToApplied     figure = "Spec to Applied, p50, ms"
 	feedbackDelay     figure = "Status change to feedback, p99, ms"
 	driftRepair       figure = "Drift repair, p99, ms"
@@ -50,6 +52,8 @@ var targets = []target{
 	{figure: convergence, against: floor, limit: 1.7},
 	{figure: requestsPerBundle, limit: 6},
 	{figure: agentCPU, against: stock, limit: 0.25},
+	{figure: planeCPU, against: floor},
+	{figure: hubCPU, against: stock},
 	{figure: specToApplied, against: floor, limit: 2},
 	{figure: feedbackDelay, against: stock, limit: 0.01},
 	{figure: driftRepair, limit: 1000},

@@ -152,11 +152,7 @@ func (t *turn) create(ctx context.Context, i int) error {
 	return err
 }
 
-func (t *turn) usage() testenv.Usage {
-	usage, err := t.process.Usage()
-	require.NoError(t.t, err)
-	return usage
-}
+func (t *turn) usage() testenv.Usage { return t.arena.usage(t.process) }
 
 func (t *turn) end() {
 	t.stop()
@@ -191,11 +187,13 @@ func (a arena) runLarge(bundles int) figures {
 
 func (t *turn) converge(result figures) {
 	count := float64(len(t.bundles))
-	requests, bytes, before, began := len(t.Requests()), t.uplink.BytesUp(), t.usage(), time.Now()
+	requests, bytes := len(t.Requests()), t.uplink.BytesUp()
+	before, hub, plane, began := t.usage(), t.arena.usage(t.hub.Process), t.arena.planeCPU(), time.Now()
 	inParallel(t.t, len(t.bundles), t.create)
 	t.await(len(t.bundles), func(r report) bool { return r.holds(workv1.WorkApplied) && r.holds(workv1.WorkAvailable) })
 	result[convergence] = time.Since(began).Seconds()
 	result[agentCPU] = (t.usage().CPU - before.CPU).Seconds()
+	result[hubCPU], result[planeCPU] = (t.arena.usage(t.hub.Process).CPU - hub.CPU).Seconds(), t.arena.planeCPU()-plane
 	result[bytesUp] = float64(t.uplink.BytesUp()-bytes) / count
 	result[requestsPerBundle] = float64(len(t.Requests())-requests) / count
 	result[emptyMemory] = float64(before.Resident) / mebibyte

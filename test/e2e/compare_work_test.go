@@ -118,12 +118,23 @@ func (a arena) runFloor(bundles int, withSingles bool) figures {
 
 	box := a.plane.Sandbox(a.t)
 	writeOne := write(box, bundles)
-	before, began := len(box.Requests()), time.Now()
+	before, plane, began := len(box.Requests()), a.planeCPU(), time.Now()
 	inParallel(a.t, bundles, writeOne)
-	result[convergence] = time.Since(began).Seconds()
+	result[convergence], result[planeCPU] = time.Since(began).Seconds(), a.planeCPU()-plane
 	result[requestsPerBundle] = float64(len(box.Requests())-before) / float64(bundles)
 	a.sweep(box, bundles)
 	return result
+}
+
+func (a arena) usage(of *testenv.Process) testenv.Usage {
+	usage, err := of.Usage()
+	require.NoError(a.t, err)
+	return usage
+}
+
+// planeCPU is in seconds.
+func (a arena) planeCPU() float64 {
+	return (a.usage(a.plane.APIServer()).CPU + a.usage(a.plane.Etcd()).CPU).Seconds()
 }
 
 // oneAtATime leaves a gap after each, in which whatever it has set off comes to rest.

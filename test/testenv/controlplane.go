@@ -121,6 +121,9 @@ func (c *ControlPlane) run(ctx context.Context, program string, ready func(conte
 // APIServer is for a test that has a control plane of its own, and restarts that.
 func (c *ControlPlane) APIServer() *Process { return c.processes[1] }
 
+// Etcd is for measuring.
+func (c *ControlPlane) Etcd() *Process { return c.processes[0] }
+
 func (c *ControlPlane) file(name string) string { return filepath.Join(c.dir, name) }
 
 // NewUser returns a user whose requests can be told from those of others.
