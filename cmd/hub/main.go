@@ -93,6 +93,7 @@ a DIR of its own and all with the same keys. One at a time leads.`,
 			if config.Logger, err = log.Logger(); err != nil {
 				return err
 			}
+			hub.CollectGarbageRarely()
 			return hub.Run(cmd.Context(), config)
 		},
 	}
