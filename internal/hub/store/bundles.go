@@ -83,7 +83,8 @@ func (s *Store) CreateBundle(ctx context.Context, r Request, want *workv1.Manife
 		return nil, err
 	}
 	return write(ctx, s, r, func(tx *Tx) (*workv1.ManifestWork, error) {
-		if err := tx.requireCluster(want.Namespace, want.Name); err != nil {
+		c, err := tx.requireCluster(want.Namespace, want.Name)
+		if err != nil {
 			return nil, err
 		}
 		b, err := tx.bundle(want.Namespace, want.Name)
@@ -104,7 +105,7 @@ func (s *Store) CreateBundle(ctx context.Context, r Request, want *workv1.Manife
 		if err := tx.revise(b, BundleCreated, edit, d.revision); err != nil {
 			return nil, err
 		}
-		return tx.renderBundle(b)
+		return tx.renderBundleIn(c, b, false)
 	})
 }
 
@@ -129,7 +130,7 @@ func (s *Store) UpdateBundle(ctx context.Context, r Request, want *workv1.Manife
 		case err != nil:
 			return nil, err
 		case b.Current.Delete && b.Diverged != nil && (!r.Patch || !sameSpec): // The cluster is past that delete, and this is the way to keep the bundle.
-			if err := tx.requireCluster(want.Namespace, want.Name); err != nil {
+			if _, err := tx.requireCluster(want.Namespace, want.Name); err != nil {
 				return nil, err
 			}
 			sameSpec = false
@@ -248,18 +249,18 @@ func (t *Tx) mustKeep(b *Bundle, next Revision) (bool, error) {
 }
 
 // requireCluster fails unless the bundle's cluster takes new bundles.
-func (t *Tx) requireCluster(cluster, name string) error {
-	c, err := t.cluster(cluster)
+func (t *Tx) requireCluster(clusterName, bundleName string) (*cluster, error) {
+	c, err := t.cluster(clusterName)
 	switch {
 	case err != nil:
-		return err
+		return nil, err
 	case !c.Exists:
-		return invalidObject(v1alpha1.BundleKind, name, field.ErrorList{field.Invalid(field.NewPath("metadata", "namespace"), cluster,
-			fmt.Sprintf("unknown cluster; check the name, or register it with \"hub cluster add %s\"", cluster))})
+		return nil, invalidObject(v1alpha1.BundleKind, bundleName, field.ErrorList{field.Invalid(field.NewPath("metadata", "namespace"), c.Name,
+			fmt.Sprintf("unknown cluster; check the name, or register it with \"hub cluster add %s\"", c.Name))})
 	case c.Removal != "":
-		return apierrors.NewConflict(bundleResource, name, fmt.Errorf("cluster %s is being removed", c.Name))
+		return nil, apierrors.NewConflict(bundleResource, bundleName, fmt.Errorf("cluster %s is being removed", c.Name))
 	}
-	return nil
+	return c, nil
 }
 
 // changeBundle appends an event, and brings b and every table up to date with it.

@@ -33,7 +33,12 @@ func (v view) renderBundleAsOf(b *Bundle, seq int64, brief bool) (*workv1.Manife
 	if err != nil {
 		return nil, err
 	}
-	if b, err = v.withWholeStatus(b); err != nil {
+	return v.renderBundleIn(c, b, brief)
+}
+
+func (v view) renderBundleIn(c *cluster, b *Bundle, brief bool) (*workv1.ManifestWork, error) {
+	b, err := v.withWholeStatus(b)
+	if err != nil {
 		return nil, err
 	}
 	m, err := v.objectMeta(b.shownIn(c).abridged(brief))

@@ -145,7 +145,7 @@ func (t *Tx) rollBack(b *Bundle, target Revision) error {
 	if b.Exists && b.Current.Delete && b.Diverged == nil {
 		return apierrors.NewConflict(bundleResource, b.Name, errDeleting)
 	}
-	if err := t.requireCluster(b.Cluster, b.Name); err != nil {
+	if _, err := t.requireCluster(b.Cluster, b.Name); err != nil {
 		return err
 	}
 	if _, erasedBy, err := t.join(target); err != nil {
