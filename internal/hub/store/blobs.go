@@ -18,18 +18,28 @@ import (
 const restoreAdvice = ": the log is damaged; restore it from a backup"
 
 // hashKey keys every hash of content, so that a hash gives no way to guess a Secret.
-type hashKey []byte
+type hashKey struct {
+	secret []byte
+	// id names the key in the log, and sealing is the one that it derives for encryption.
+	id      string
+	sealing []byte
+}
 
-func (k hashKey) sum(purpose string, content []byte) string {
-	mac := hmac.New(sha256.New, k)
+func newHashKey(secret []byte) *hashKey {
+	k := &hashKey{secret: secret}
+	k.id = k.sum("key id", nil)[:16]
+	k.sealing, _ = hex.DecodeString(k.sum("blob encryption", nil)) // It was just encoded.
+	return k
+}
+
+func (k *hashKey) sum(purpose string, content []byte) string {
+	mac := hmac.New(sha256.New, k.secret)
 	mac.Write([]byte(purpose + "\x00"))
 	mac.Write(content)
 	return hex.EncodeToString(mac.Sum(nil))
 }
 
-func (k hashKey) id() string { return k.sum("key id", nil)[:16] }
-
-func (k hashKey) blob(data []byte) eventlog.Blob {
+func (k *hashKey) blob(data []byte) eventlog.Blob {
 	return eventlog.Blob{Hash: k.sum("blob", data), Encoding: toBeSealed, Data: data}
 }
 
@@ -37,13 +47,13 @@ func (k hashKey) blob(data []byte) eventlog.Blob {
 func (s *Store) RedactionKey() []byte { return []byte(s.key.sum("redaction", nil)) }
 
 // digest covers what a revision tells the agent, but not its number or time.
-func (k hashKey) digest(r Revision) (string, error) {
+func (k *hashKey) digest(r Revision) (string, error) {
 	content, err := json.Marshal(Revision{Delete: r.Delete, Labels: r.Labels, Manifests: r.Manifests, Options: r.Options, Values: r.Values})
 	return k.sum("digest", content)[:32], err
 }
 
 // splitSpec takes the manifests out of a spec, as blobs.
-func (k hashKey) splitSpec(work workv1.ManifestWorkSpec) (Revision, []eventlog.Blob, error) {
+func (k *hashKey) splitSpec(work workv1.ManifestWorkSpec) (Revision, []eventlog.Blob, error) {
 	r := Revision{Options: work}
 	r.Options.Workload.Manifests = nil
 	var blobs []eventlog.Blob
@@ -76,7 +86,7 @@ func canonicalJSON(data []byte) ([]byte, error) {
 func (t *Tx) putBlobs(blobs []eventlog.Blob) (err error) {
 	for _, blob := range blobs {
 		if blob.Encoding == toBeSealed {
-			blob, err = t.key.seal(blob.Hash, sealedEncoding, blob.Data)
+			blob, err = t.decoded.blobs.seal(t.key, blob)
 		}
 		if err == nil {
 			err = t.log.PutBlob(blob)

@@ -44,7 +44,7 @@ func validateMetadata(o metav1.Object) field.ErrorList {
 }
 
 // splitMetadata takes kubectl's annotation out of an object's metadata, as a blob.
-func (k hashKey) splitMetadata(o metav1.Object) (metadata, []eventlog.Blob) {
+func (k *hashKey) splitMetadata(o metav1.Object) (metadata, []eventlog.Blob) {
 	split := metadata{Labels: o.GetLabels(), Annotations: maps.Clone(o.GetAnnotations()), Owners: o.GetManagedFields()}
 	lastApplied := split.Annotations[lastAppliedAnnotation]
 	if lastApplied == "" {

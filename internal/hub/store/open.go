@@ -19,9 +19,9 @@ var ErrWrongKey = errors.New("the key does not belong to this event log")
 // since every digest and resource ID derives from them. An empty source means
 // the one that the log has.
 func Open(ctx context.Context, log Log, key []byte, source string) (*Store, error) {
-	s := &Store{log: log, key: key, decoded: newDecodedRows(), listeners: map[string][]func(string){}}
+	s := &Store{log: log, key: newHashKey(key), decoded: newDecodedRows(), listeners: map[string][]func(string){}}
 	identity, err := write(ctx, s, Request{Actor: "hub"}, func(tx *Tx) (hubIdentity, error) {
-		identity := hubIdentity{Source: cmp.Or(source, DefaultSource), KeyID: s.key.id()}
+		identity := hubIdentity{Source: cmp.Or(source, DefaultSource), KeyID: s.key.id}
 		first, err := tx.lastOfHub(HubInitialized, &identity)
 		if err != nil || first.Seq != 0 {
 			return identity, err
@@ -35,7 +35,7 @@ func Open(ctx context.Context, log Log, key []byte, source string) (*Store, erro
 	switch {
 	case err != nil:
 		return nil, err
-	case identity.KeyID != s.key.id():
+	case identity.KeyID != s.key.id:
 		return nil, ErrWrongKey
 	case source != "" && source != identity.Source:
 		return nil, fmt.Errorf("this hub's source ID is %q and cannot become %q: its agents know their bundles by it", identity.Source, source)
@@ -55,10 +55,10 @@ func Open(ctx context.Context, log Log, key []byte, source string) (*Store, erro
 
 // Inspect returns a store that is fit only for [Store.Verify]. It writes nothing, and takes a damaged log too.
 func Inspect(ctx context.Context, log Log, key []byte) (*Store, error) {
-	s := &Store{log: log, key: key, decoded: newDecodedRows()}
+	s := &Store{log: log, key: newHashKey(key), decoded: newDecodedRows()}
 	var identity hubIdentity
 	first, err := read(ctx, s, func(v view) (eventlog.Event, error) { return v.lastOfHub(HubInitialized, &identity) })
-	if err == nil && first.Seq != 0 && identity.KeyID != s.key.id() {
+	if err == nil && first.Seq != 0 && identity.KeyID != s.key.id {
 		return nil, ErrWrongKey
 	}
 	return s, nil

@@ -30,15 +30,12 @@ func newOpenedBlobs() *openedBlobs {
 	return &openedBlobs{seed: maphash.MakeSeed(), byHash: map[string]openedBlob{}}
 }
 
-func (o *openedBlobs) open(key hashKey, blob eventlog.Blob) (stored, error) {
+func (o *openedBlobs) open(key *hashKey, blob eventlog.Blob) (stored, error) {
 	if blob.Encoding != sealedEncoding {
 		return key.open(blob)
 	}
 	sum := maphash.Bytes(o.seed, blob.Data)
-	o.mu.Lock()
-	known, isKnown := o.byHash[blob.Hash]
-	o.mu.Unlock()
-	if isKnown && known.sum == sum {
+	if known, isKnown := o.get(blob.Hash); isKnown && known.sum == sum {
 		return stored{content: bytes.Clone(known.content)}, nil
 	}
 	s, err := key.open(blob)
@@ -46,6 +43,22 @@ func (o *openedBlobs) open(key hashKey, blob eventlog.Blob) (stored, error) {
 		o.put(blob.Hash, openedBlob{sum, bytes.Clone(s.content)})
 	}
 	return s, err
+}
+
+// seal spares decrypting a new blob for the answer to its write. An entry that is there stays, since so does a stored blob.
+func (o *openedBlobs) seal(key *hashKey, plain eventlog.Blob) (eventlog.Blob, error) {
+	sealed, err := key.seal(plain.Hash, sealedEncoding, plain.Data)
+	if _, isKnown := o.get(plain.Hash); err == nil && !isKnown {
+		o.put(plain.Hash, openedBlob{maphash.Bytes(o.seed, sealed.Data), bytes.Clone(plain.Data)})
+	}
+	return sealed, err
+}
+
+func (o *openedBlobs) get(hash string) (_ openedBlob, isKnown bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	blob, isKnown := o.byHash[hash]
+	return blob, isKnown
 }
 
 func (o *openedBlobs) put(hash string, blob openedBlob) {

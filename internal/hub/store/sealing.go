@@ -1,7 +1,6 @@
 package store
 
 import (
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -34,14 +33,9 @@ type stored struct {
 	erasedBy int64
 }
 
-func (k hashKey) sealingKey() []byte {
-	key, _ := hex.DecodeString(k.sum("blob encryption", nil)) // It was just encoded.
-	return key
-}
-
 // seal returns a blob whose data is a compact JWE.
-func (k hashKey) seal(hash, encoding string, content []byte) (eventlog.Blob, error) {
-	encrypter, err := jose.NewEncrypter(jose.A256GCM, jose.Recipient{Algorithm: jose.DIRECT, Key: k.sealingKey()}, nil)
+func (k *hashKey) seal(hash, encoding string, content []byte) (eventlog.Blob, error) {
+	encrypter, err := jose.NewEncrypter(jose.A256GCM, jose.Recipient{Algorithm: jose.DIRECT, Key: k.sealing}, nil)
 	if err != nil {
 		return eventlog.Blob{}, err
 	}
@@ -50,10 +44,10 @@ func (k hashKey) seal(hash, encoding string, content []byte) (eventlog.Blob, err
 		return eventlog.Blob{}, err
 	}
 	text, err := sealed.CompactSerialize()
-	return eventlog.Blob{Hash: hash, Encoding: encoding, KeyID: k.id(), Data: []byte(text)}, err
+	return eventlog.Blob{Hash: hash, Encoding: encoding, KeyID: k.id, Data: []byte(text)}, err
 }
 
-func (k hashKey) sealRemnant(r remnant) (eventlog.Blob, error) {
+func (k *hashKey) sealRemnant(r remnant) (eventlog.Blob, error) {
 	data, err := json.Marshal(r)
 	if err != nil {
 		return eventlog.Blob{}, err
@@ -61,16 +55,16 @@ func (k hashKey) sealRemnant(r remnant) (eventlog.Blob, error) {
 	return k.seal(r.Hash, eventlog.Erased, data)
 }
 
-func (k hashKey) decrypt(data []byte) ([]byte, error) {
+func (k *hashKey) decrypt(data []byte) ([]byte, error) {
 	sealed, err := jose.ParseEncryptedCompact(string(data), []jose.KeyAlgorithm{jose.DIRECT}, []jose.ContentEncryption{jose.A256GCM})
 	if err != nil {
 		return nil, err
 	}
-	return sealed.Decrypt(k.sealingKey())
+	return sealed.Decrypt(k.sealing)
 }
 
 // open checks that the blob is what its hash stands for.
-func (k hashKey) open(blob eventlog.Blob) (s stored, err error) {
+func (k *hashKey) open(blob eventlog.Blob) (s stored, err error) {
 	switch s.content = blob.Data; blob.Encoding {
 	case plainEncoding:
 	case sealedEncoding:

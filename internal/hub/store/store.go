@@ -40,7 +40,7 @@ type Log interface {
 // Store is the state of one hub.
 type Store struct {
 	log     Log
-	key     hashKey
+	key     *hashKey
 	source  string
 	decoded decodedRows
 	// listeners, by type of event, are set before the store is shared.

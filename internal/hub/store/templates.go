@@ -29,7 +29,7 @@ func protects(options workv1.ManifestWorkSpec) bool {
 	return !bundle.CanSkip(bundle.Spec{Work: options}, bundle.Spec{DeletedAt: time.Unix(1, 0)})
 }
 
-func (k hashKey) jsonBlob(content any) (eventlog.Blob, error) {
+func (k *hashKey) jsonBlob(content any) (eventlog.Blob, error) {
 	data, err := json.Marshal(content)
 	return k.blob(data), err
 }
@@ -94,7 +94,7 @@ type fitting struct {
 	misfit error
 }
 
-func (k hashKey) fit(t *template, o Origin, site placeholder.Site) fitting {
+func (k *hashKey) fit(t *template, o Origin, site placeholder.Site) fitting {
 	f := fitting{template: t, origin: o}
 	if t.needs.IsMarked() {
 		site.Defaults = t.Defaults

@@ -25,7 +25,7 @@ func nameInUserToken(token string) string {
 	return rest[:max(strings.LastIndexByte(rest, '.'), 0)]
 }
 
-func (k hashKey) ofUserToken(token string) string { return k.sum("user token", []byte(token)) }
+func (k *hashKey) ofUserToken(token string) string { return k.sum("user token", []byte(token)) }
 
 const askForAccess = `an admin can issue a new kubeconfig with "hub user add"`
 
