@@ -21,6 +21,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/keymutex"
+	"k8s.io/utils/lru"
 
 	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
 	"github.com/spokewire/spokewire/internal/eventlog"
@@ -60,6 +61,8 @@ type server struct {
 	auditing chan struct{}
 	// editing has the edits of one object take turns, so that they do not keep outdating each other.
 	editing keymutex.KeyMutex
+	// ownersByShape is for [firstOwners].
+	ownersByShape *lru.Cache
 }
 
 // call is an authenticated request.
@@ -80,7 +83,7 @@ func NewHandler(config Config) http.Handler {
 }
 
 func newMux(config Config) *http.ServeMux {
-	s := &server{config, make(chan struct{}, 1), keymutex.NewHashed(editLocks)}
+	s := &server{config, make(chan struct{}, 1), keymutex.NewHashed(editLocks), lru.New(maxShapes)}
 	mux := http.NewServeMux()
 	resources := []resource{s.bundles(), s.clusters(), s.sets(), s.namespaces()}
 	for _, r := range resources {

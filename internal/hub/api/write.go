@@ -55,7 +55,7 @@ func (s *server) create(c call, r resource) error {
 	if want.GetName() == "" && want.GetGenerateName() != "" {
 		want.SetName(want.GetGenerateName() + rand.String(5))
 	}
-	want.SetManagedFields(r.ownersAfter(nil, want, w.manager))
+	want.SetManagedFields(firstOwners(s.ownersByShape, r, want, w.manager))
 	stored, err := r.create(c, w.Request, want)
 	if err != nil {
 		return err
