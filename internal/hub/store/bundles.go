@@ -7,9 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"slices"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/uuid"
@@ -17,7 +15,6 @@ import (
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
-	"github.com/spokewire/spokewire/internal/eventlog"
 	"github.com/spokewire/spokewire/pkg/bundle"
 )
 
@@ -26,44 +23,6 @@ var (
 
 	errDeleting = errors.New("it is being deleted; wait until its cluster has confirmed that")
 )
-
-// draft is a valid ManifestWork, taken apart for the log before the transaction begins.
-type draft struct {
-	metadata metadata
-	revision Revision
-	blobs    []eventlog.Blob
-}
-
-func (s *Store) newDraft(want *workv1.ManifestWork) (draft, error) {
-	spec := bundle.Spec{Header: bundle.Header{Name: want.Name, Labels: want.Labels}, Work: *want.Spec.DeepCopy()}
-	bundle.Default(&spec.Work)
-	errs := slices.Concat(bundle.Validate(spec), bundle.ValidateRules(want.Spec),
-		validateMetadata(want), refuseMarks(want.Spec, nil))
-	if err := invalidObject(v1alpha1.BundleKind, want.Name, errs); err != nil {
-		return draft{}, err
-	}
-	m, metadataBlobs := s.key.splitMetadata(want)
-	revision, blobs, err := s.key.splitSpec(spec.Work)
-	revision.Labels = want.Labels
-	return draft{m, revision, append(blobs, metadataBlobs...)}, err
-}
-
-func (r Revision) sameSpec(other Revision) bool {
-	return slices.Equal(r.Manifests, other.Manifests) && r.Values == other.Values && equality.Semantic.DeepEqual(r.Options, other.Options)
-}
-
-// isShownAs compares a version that was written by hand with the bundle's as the API shows it, filled in.
-func (v view) isShownAs(b *Bundle, written Revision) (bool, error) {
-	if b.Current.Values == "" {
-		return written.sameSpec(b.Current), nil
-	}
-	work, err := v.joinSpec(b.Current)
-	if err != nil {
-		return false, err
-	}
-	shown, _, err := v.key.splitSpec(work)
-	return written.sameSpec(shown), err
-}
 
 // GetBundle returns a bundle.
 func (s *Store) GetBundle(ctx context.Context, cluster, name string) (*workv1.ManifestWork, error) {
@@ -261,72 +220,4 @@ func (t *Tx) requireCluster(clusterName, bundleName string) (*cluster, error) {
 		return nil, apierrors.NewConflict(bundleResource, bundleName, fmt.Errorf("cluster %s is being removed", c.Name))
 	}
 	return c, nil
-}
-
-// changeBundle appends an event, and brings b and every table up to date with it.
-func (t *Tx) changeBundle(b *Bundle, eventType string, payload any) error {
-	key := bundleKey(b.Cluster, b.Name)
-	e, err := t.append(bundleStream+key, b.Events+1, eventType, payload)
-	if err != nil {
-		return err
-	}
-	before, summary := b.dueRow(), b.summary()
-	if err := b.foldOwn(e, payload); err != nil {
-		return err
-	}
-	if err := t.updateSummary(b.Cluster, summary, b.summary()); err != nil {
-		return err
-	}
-	if givesID(eventType) {
-		if err := t.save(bundleIDsTable, bundleKey(b.Cluster, b.ID), b.Name); err != nil {
-			return err
-		}
-	}
-	if err := t.saveBundle(key, b); err != nil {
-		return err
-	}
-	switch due := b.dueRow(); {
-	case due == before:
-		return nil
-	case due.Version == 0:
-		return t.log.Delete(dueTable, key)
-	default:
-		return t.save(dueTable, key, due)
-	}
-}
-
-func (t *Tx) saveBundle(key string, b *Bundle) error {
-	data, err := marshalAround(b, &b.Report)
-	if err != nil {
-		return err
-	} else if b.shared {
-		t.decoded.put(eventlog.Row{Key: key, Value: data}, b)
-	}
-	return t.log.Put(bundlesTable, key, data)
-}
-
-func bundleKey(cluster, name string) string { return cluster + "/" + name }
-
-func (v view) bundle(cluster, name string) (*Bundle, error) {
-	b, err := load[Bundle](v, bundlesTable, bundleKey(cluster, name))
-	b.Cluster, b.Name = cluster, name
-	return &b, err
-}
-
-// shownBundle also returns the bundle's metadata as the API shows it.
-func (v view) shownBundle(cluster, name string) (*Bundle, object, error) {
-	b, err := v.bundle(cluster, name)
-	if err != nil {
-		return nil, object{}, err
-	}
-	c, err := v.cluster(cluster)
-	return b, b.shownIn(c), err
-}
-
-func (v view) existingBundle(cluster, name string, p Preconditions) (*Bundle, error) {
-	b, shown, err := v.shownBundle(cluster, name)
-	if err != nil {
-		return nil, err
-	}
-	return b, shown.check(bundleResource, p)
 }

@@ -96,6 +96,9 @@ func (s *Store) OnCluster(notify func(name string), eventTypes ...string) {
 	}
 }
 
+// As names the actor of the events that follow.
+func (t *Tx) As(actor string) { t.actor = actor }
+
 // Transact runs change in one transaction.
 func (s *Store) Transact(ctx context.Context, r Request, change func(*Tx) error) error {
 	errDryRun := errors.New("dry run")
