@@ -86,7 +86,7 @@ func canonicalJSON(data []byte) ([]byte, error) {
 func (t *Tx) putBlobs(blobs []eventlog.Blob) (err error) {
 	for _, blob := range blobs {
 		if blob.Encoding == toBeSealed {
-			blob, err = t.decoded.blobs.seal(t.key, blob)
+			blob, err = t.opened.seal(t.key, blob)
 		}
 		if err == nil {
 			err = t.log.PutBlob(blob)
@@ -103,7 +103,7 @@ func (v view) stored(hash string) (stored, error) {
 	if err != nil {
 		return stored{}, fmt.Errorf("blob %s: %w", hash, err)
 	}
-	return v.decoded.blobs.open(v.key, blob)
+	return v.opened.open(v.key, blob)
 }
 
 // blob returns marks in place of values that were erased.

@@ -15,17 +15,14 @@ const decodedBundles, maxDecodedRow = 2048, 12 << 10
 
 // decodedRows spares decoding a bundle a dozen times on its way through a rollout, delivery and ingest.
 // An entry counts only for the very bytes that it was made from, so it is right in any snapshot and after any rollback.
-type decodedRows struct {
-	byKey *lru.Cache
-	blobs *openedBlobs
-}
+type decodedRows struct{ byKey *lru.Cache }
 
 type decodedRow struct {
 	sum    [sha256.Size]byte
 	bundle Bundle
 }
 
-func newDecodedRows() decodedRows { return decodedRows{lru.New(decodedBundles), newOpenedBlobs()} }
+func newDecodedRows() decodedRows { return decodedRows{lru.New(decodedBundles)} }
 
 func (d decodedRows) get(row eventlog.Row) *Bundle {
 	if entry, found := d.byKey.Get(row.Key); found && entry.(*decodedRow).sum == sha256.Sum256(row.Value) {

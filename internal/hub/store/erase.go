@@ -30,7 +30,7 @@ func (s *Store) Erase(ctx context.Context, r Request, want v1alpha1.Erase) (v1al
 	if result, err = write(ctx, s, r, func(tx *Tx) (v1alpha1.Erased, error) { return tx.erase(found) }); err != nil {
 		return v1alpha1.Erased{}, err
 	}
-	s.decoded.blobs.clear()
+	s.opened.clear()
 	if err := s.purge(ctx); err != nil {
 		return result, apierrors.NewInternalError(fmt.Errorf("the values are erased from the log, but may still be in its files: %w; %s, and run this again", err, purgeAdvice))
 	}

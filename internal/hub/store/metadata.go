@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
@@ -14,7 +15,6 @@ import (
 )
 
 const (
-	lastAppliedAnnotation = "kubectl.kubernetes.io/last-applied-configuration"
 	// maxOwnerBytes has room for every label and annotation that their own limits allow, several times.
 	maxOwnerBytes = 2 << 20
 	maxOwners     = 256
@@ -25,7 +25,7 @@ const (
 func validateMetadata(o metav1.Object) field.ErrorList {
 	path := field.NewPath("metadata")
 	annotations := maps.Clone(o.GetAnnotations())
-	delete(annotations, lastAppliedAnnotation)
+	delete(annotations, corev1.LastAppliedConfigAnnotation)
 	errs := slices.Concat(
 		apivalidation.ValidateAnnotations(annotations, path.Child("annotations")),
 		metavalidation.ValidateManagedFields(o.GetManagedFields(), path.Child("managedFields")),
@@ -46,11 +46,11 @@ func validateMetadata(o metav1.Object) field.ErrorList {
 // splitMetadata takes kubectl's annotation out of an object's metadata, as a blob.
 func (k *hashKey) splitMetadata(o metav1.Object) (metadata, []eventlog.Blob) {
 	split := metadata{Labels: o.GetLabels(), Annotations: maps.Clone(o.GetAnnotations()), Owners: o.GetManagedFields()}
-	lastApplied := split.Annotations[lastAppliedAnnotation]
+	lastApplied := split.Annotations[corev1.LastAppliedConfigAnnotation]
 	if lastApplied == "" {
 		return split, nil
 	}
-	delete(split.Annotations, lastAppliedAnnotation)
+	delete(split.Annotations, corev1.LastAppliedConfigAnnotation)
 	blob := k.blob([]byte(lastApplied))
 	split.LastApplied = blob.Hash
 	return split, []eventlog.Blob{blob}
@@ -88,6 +88,6 @@ func (v view) objectMeta(o object) (metav1.ObjectMeta, error) {
 		return m, nil
 	}
 	lastApplied, err := v.blob(o.Metadata.LastApplied)
-	metav1.SetMetaDataAnnotation(&m, lastAppliedAnnotation, string(lastApplied))
+	metav1.SetMetaDataAnnotation(&m, corev1.LastAppliedConfigAnnotation, string(lastApplied))
 	return m, err
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/spokewire/spokewire/internal/eventlog"
 )
 
-// DefaultSource is the source ID of a new hub that is given none.
-const DefaultSource = "hub"
+// defaultSource is the source ID of a new hub that is given none.
+const defaultSource = "hub"
 
 // ErrWrongKey means that the log was written with another key.
 var ErrWrongKey = errors.New("the key does not belong to this event log")
@@ -19,9 +19,9 @@ var ErrWrongKey = errors.New("the key does not belong to this event log")
 // since every digest and resource ID derives from them. An empty source means
 // the one that the log has.
 func Open(ctx context.Context, log Log, key []byte, source string) (*Store, error) {
-	s := &Store{log: log, key: newHashKey(key), decoded: newDecodedRows(), listeners: map[string][]func(string){}}
+	s := newStore(log, key)
 	identity, err := write(ctx, s, Request{Actor: "hub"}, func(tx *Tx) (hubIdentity, error) {
-		identity := hubIdentity{Source: cmp.Or(source, DefaultSource), KeyID: s.key.id}
+		identity := hubIdentity{Source: cmp.Or(source, defaultSource), KeyID: s.key.id}
 		first, err := tx.lastOfHub(HubInitialized, &identity)
 		if err != nil || first.Seq != 0 {
 			return identity, err
@@ -55,7 +55,7 @@ func Open(ctx context.Context, log Log, key []byte, source string) (*Store, erro
 
 // Inspect returns a store that is fit only for [Store.Verify]. It writes nothing, and takes a damaged log too.
 func Inspect(ctx context.Context, log Log, key []byte) (*Store, error) {
-	s := &Store{log: log, key: newHashKey(key), decoded: newDecodedRows()}
+	s := newStore(log, key)
 	var identity hubIdentity
 	first, err := read(ctx, s, func(v view) (eventlog.Event, error) { return v.lastOfHub(HubInitialized, &identity) })
 	if err == nil && first.Seq != 0 && identity.KeyID != s.key.id {

@@ -43,6 +43,7 @@ type Store struct {
 	key     *hashKey
 	source  string
 	decoded decodedRows
+	opened  *openedBlobs
 	// listeners, by type of event, are set before the store is shared.
 	listeners map[string][]func(cluster string)
 	// followsLog means that they hear from the log, and not from the command.
@@ -76,6 +77,10 @@ type Tx struct {
 type view struct {
 	*Store
 	reader eventlog.Reader
+}
+
+func newStore(log Log, key []byte) *Store {
+	return &Store{log: log, key: newHashKey(key), decoded: newDecodedRows(), opened: newOpenedBlobs(), listeners: map[string][]func(string){}}
 }
 
 // Source returns the hub's source ID.

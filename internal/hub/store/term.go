@@ -8,7 +8,8 @@ import (
 // ForTerm returns the store as the leader of several replicas uses it for one term, on a log that
 // fences its writes. Its listeners are its own, and hear of every replica's changes from now on while listen runs.
 func (s *Store) ForTerm(ctx context.Context, log Log) (term *Store, listen func(context.Context) error, _ error) {
-	term = &Store{log: log, key: s.key, source: s.source, decoded: s.decoded, listeners: map[string][]func(string){}, followsLog: true}
+	term = new(*s)
+	term.log, term.listeners, term.followsLog = log, map[string][]func(string){}, true
 	head, err := term.Head(ctx)
 	return term, func(ctx context.Context) error {
 		fromHead := func(context.Context) ([]func(), int64, error) { return nil, head, nil }
