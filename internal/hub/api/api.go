@@ -25,6 +25,7 @@ import (
 
 	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
 	"github.com/spokewire/spokewire/internal/eventlog"
+	"github.com/spokewire/spokewire/internal/hub/enrolment"
 	"github.com/spokewire/spokewire/internal/hub/store"
 	"github.com/spokewire/spokewire/internal/redact"
 )
@@ -33,7 +34,7 @@ import (
 type Config struct {
 	Store *store.Store
 	// Enrolment gives agents their credentials.
-	Enrolment Enrolment
+	Enrolment *enrolment.Office
 	// LastSeen returns when a cluster's agent was last heard, which the store knows only as of the last change.
 	LastSeen func(cluster string) time.Time
 	// Backup writes an archive of the hub.
@@ -89,18 +90,15 @@ func newMux(config Config) *http.ServeMux {
 	for _, r := range resources {
 		s.routeResource(mux, r)
 	}
+	s.routeVersions(mux)
 	s.routeSets(mux)
 	s.routeEnrolment(mux)
 	s.routeAudit(mux)
 	s.routeUsers(mux)
 	s.routeDiscovery(mux, resources)
 	s.routeOpenAPI(mux, resources)
-	own := "/apis/" + v1alpha1.GroupVersion.String()
-	work := "/apis/" + v1alpha1.BundleKind.GroupVersion().String() + "/namespaces/{namespace}/manifestworks/{name}"
+	own := root(v1alpha1.GroupVersion)
 	for pattern, handler := range map[string]http.Handler{
-		"POST " + work + "/overrule":                s.handleFor(editors, s.overrule),
-		"POST " + work + "/rollback":                s.handleFor(editors, s.rollback),
-		"GET " + work + "/version":                  s.handleFor(readersOf("namespace"), s.version),
 		"GET /api/v1/events":                        s.handleFor(anyRole, s.events),
 		"GET /api/v1/namespaces/{namespace}/events": s.handleFor(readersOf("namespace"), s.events),
 		"GET " + own + "/backup":                    s.handle(s.backup),

@@ -9,13 +9,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
-	"github.com/spokewire/spokewire/internal/hub/enrolment"
 	"github.com/spokewire/spokewire/internal/hub/store"
 	"github.com/spokewire/spokewire/internal/trust"
 )
-
-// Enrolment gives agents their credentials.
-type Enrolment = *enrolment.Office
 
 // These bound what a caller who has yet to prove anything can tie up.
 const maxOpenBodyBytes, openBodyTimeout = 64 << 10, 30 * time.Second

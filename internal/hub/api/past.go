@@ -1,10 +1,7 @@
 package api
 
 import (
-	"fmt"
 	"net/http"
-	"strconv"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,34 +12,6 @@ import (
 )
 
 const atParameter = "at"
-
-// point returns nil if the parameter is not there.
-func (c call) point(parameter string) (*store.Point, error) {
-	values := c.URL.Query()
-	if !values.Has(parameter) {
-		return nil, nil
-	}
-	text := values.Get(parameter)
-	if seq, err := strconv.ParseUint(text, 10, 63); err == nil {
-		return &store.Point{Seq: int64(seq)}, nil
-	}
-	if at, err := time.Parse(time.RFC3339, text); err == nil {
-		return &store.Point{Time: at}, nil
-	}
-	return nil, apierrors.NewBadRequest(fmt.Sprintf("%s is %.40q; give a sequence number or an RFC 3339 time", parameter, text))
-}
-
-// number returns 0 if the parameter is not there.
-func (c call) number(parameter string) (int32, error) {
-	text := c.URL.Query().Get(parameter)
-	n, err := strconv.ParseUint(text, 10, 31)
-	if text != "" && err != nil {
-		return 0, apierrors.NewBadRequest(fmt.Sprintf("%s is %.40q; give a number from 0 to 2147483647", parameter, text))
-	}
-	return int32(n), nil
-}
-
-func (c call) flag(parameter string) bool { return c.URL.Query().Get(parameter) == "true" }
 
 func (s *server) moment(c call) error {
 	at, err := c.point(atParameter)
@@ -93,37 +62,4 @@ func (s *server) getAt(c call, r resource, f form) error {
 		return apierrors.NewNotFound(r.groupResource(), name)
 	}
 	return c.reply(http.StatusOK, f.one(r, works[0]))
-}
-
-func (s *server) version(c call) error {
-	number, err := c.number("number")
-	if err != nil {
-		return err
-	}
-	work, err := s.Store.GetVersion(c.Context(), c.PathValue("namespace"), c.PathValue("name"), number, c.flag("previous"))
-	if err != nil {
-		return err
-	}
-	return c.reply(http.StatusOK, c.conceal.object(work))
-}
-
-func (s *server) rollback(c call) error {
-	var wanted v1alpha1.Rollback
-	if err := c.decode(&wanted); err != nil {
-		return err
-	}
-	request, err := c.storeRequest(nil)
-	if err != nil {
-		return err
-	}
-	result, err := s.Store.Rollback(c.Context(), request, c.PathValue("namespace"), c.PathValue("name"), wanted.To)
-	if err != nil {
-		return err
-	}
-	if request.DryRun { // The number that the write took was given back.
-		result.Work.ResourceVersion = ""
-	} else if result.Changed {
-		s.logChange(c, s.bundles(), request, result.Work)
-	}
-	return c.reply(http.StatusOK, result)
 }

@@ -3,7 +3,9 @@ package api
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -40,6 +42,14 @@ func (c call) storeRequest(dryRunInBody []string) (store.Request, error) {
 		request.From = &from
 	}
 	return request, err
+}
+
+// command reads a request to the store, and the body that goes with it.
+func (c call) command(body any) (store.Request, error) {
+	if err := c.decode(body); err != nil {
+		return store.Request{}, err
+	}
+	return c.storeRequest(nil)
 }
 
 // fieldManager is the parameter of that name or, as in Kubernetes, the program in the User-Agent.
@@ -80,3 +90,31 @@ func (c call) listOptions(r resource) (metav1.ListOptions, store.Query, error) {
 	query.Fields = withinReach{query.Fields, c.caller.Rights, r.access.clusterField}
 	return options, query, nil
 }
+
+// point returns nil if the parameter is not there.
+func (c call) point(parameter string) (*store.Point, error) {
+	values := c.URL.Query()
+	if !values.Has(parameter) {
+		return nil, nil
+	}
+	text := values.Get(parameter)
+	if seq, err := strconv.ParseUint(text, 10, 63); err == nil {
+		return &store.Point{Seq: int64(seq)}, nil
+	}
+	if at, err := time.Parse(time.RFC3339, text); err == nil {
+		return &store.Point{Time: at}, nil
+	}
+	return nil, apierrors.NewBadRequest(fmt.Sprintf("%s is %.40q; give a sequence number or an RFC 3339 time", parameter, text))
+}
+
+// number returns 0 if the parameter is not there.
+func (c call) number(parameter string) (int32, error) {
+	text := c.URL.Query().Get(parameter)
+	n, err := strconv.ParseUint(text, 10, 31)
+	if text != "" && err != nil {
+		return 0, apierrors.NewBadRequest(fmt.Sprintf("%s is %.40q; give a number from 0 to 2147483647", parameter, text))
+	}
+	return int32(n), nil
+}
+
+func (c call) flag(parameter string) bool { return c.URL.Query().Get(parameter) == "true" }

@@ -30,10 +30,7 @@ func (s *server) listUsers(c call) error {
 
 func (s *server) addUser(c call) error {
 	var want v1alpha1.UserRequest
-	if err := c.decode(&want); err != nil {
-		return err
-	}
-	request, err := c.storeRequest(nil)
+	request, err := c.command(&want)
 	if err != nil {
 		return err
 	}

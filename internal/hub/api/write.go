@@ -152,24 +152,6 @@ func matchURL(c call, r resource, o object) error {
 	return nil
 }
 
-// overrule takes preconditions for its body.
-func (s *server) overrule(c call) error {
-	var preconditions store.Preconditions
-	if err := c.decode(&preconditions); err != nil {
-		return err
-	}
-	request, err := c.storeRequest(nil)
-	if err != nil {
-		return err
-	}
-	work, err := s.Store.Overrule(c.Context(), request, c.PathValue("namespace"), c.PathValue("name"), preconditions)
-	if err != nil {
-		return err
-	}
-	s.logChange(c, s.bundles(), request, work)
-	return c.reply(http.StatusOK, work)
-}
-
 func (s *server) logChange(c call, r resource, request store.Request, o object) {
 	if request.DryRun {
 		return
