@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"net/http"
 	"strconv"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -27,25 +26,6 @@ type editor interface {
 	write(ctx context.Context, how writeOptions) (*outcome, error)
 	// refusal words what the hub has against the edit.
 	refusal(err error) error
-}
-
-// target is the part of an editor that reads.
-type target[T any] struct {
-	// collection starts a request for the objects of its kind.
-	collection func(method string) *rest.Request
-	name       string
-	before     *T
-}
-
-func (t *target[T]) read(ctx context.Context) (_ metav1.Object, err error) {
-	if t.before, err = call[T](ctx, t.collection(http.MethodGet).Name(t.name), nil); apierrors.IsNotFound(err) {
-		t.before, err = new(T), nil
-	}
-	return any(t.before).(metav1.Object), err
-}
-
-func (c *client) bundleTarget(cluster, name string) target[workv1.ManifestWork] {
-	return target[workv1.ManifestWork]{collection: func(method string) *rest.Request { return c.bundles(method, cluster) }, name: name}
 }
 
 type writeOptions struct{ dryRun, confirmRemoval bool }

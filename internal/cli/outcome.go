@@ -12,6 +12,7 @@ import (
 
 	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
 	"github.com/spokewire/spokewire/internal/specdiff"
+	"github.com/spokewire/spokewire/internal/standing"
 )
 
 // result is what a command has done to a bundle, a set or a cluster, or would do.
@@ -101,6 +102,13 @@ func (o *outcome) sentence() string {
 		return fmt.Sprintf("%s is being deleted (version %d)", subject, *o.Version)
 	}
 	return fmt.Sprintf("%s %s (version %d)", subject, o.Result, *o.Version)
+}
+
+func (o *outcome) left() string {
+	if o.Set != "" {
+		return fmt.Sprintf("%s (%s)", standing.Plural(len(o.Leaves), "cluster"), someOf(o.Leaves))
+	}
+	return fmt.Sprintf("%s (%s)", standing.Plural(len(o.Leaves), "set"), someOf(o.Leaves))
 }
 
 // report also prints what was done before a failure, which it then returns.

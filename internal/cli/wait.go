@@ -3,20 +3,14 @@ package cli
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/watch"
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
@@ -25,12 +19,8 @@ import (
 	"github.com/spokewire/spokewire/pkg/bundle"
 )
 
-const (
-	// A wait that ends sooner than this shows no progress.
-	quietFor = time.Second
-	// reconnectPause follows a watch that broke, as when the hub restarts.
-	reconnectPause = 250 * time.Millisecond
-)
+// A wait that ends sooner than this shows no progress.
+const quietFor = time.Second
 
 type waitOptions struct {
 	enabled bool
@@ -123,59 +113,4 @@ func (c *client) reassure(ctx context.Context, cluster, obstacle string) string 
 		}
 	}
 	return obstacle
-}
-
-// objectOf returns the hub's own error for an event that carries one.
-func objectOf[T any](e v1alpha1.WatchEvent[json.RawMessage]) (*T, error) {
-	if e.Type == watch.Error {
-		var failure apierrors.StatusError
-		return nil, cmp.Or[error](json.Unmarshal(e.Object, &failure.ErrStatus), &failure)
-	}
-	object := new(T)
-	return object, json.Unmarshal(e.Object, object)
-}
-
-// follow sends each state of an object after a resource version, and nil when it is gone, until ctx ends.
-func follow[T any](ctx context.Context, c *client, of target[T], version string, states chan<- *T) {
-	send := func(state *T) {
-		select {
-		case states <- state:
-		case <-ctx.Done():
-		}
-	}
-	for reported := false; ; {
-		request := of.collection(http.MethodGet).Param("watch", "true").Param("resourceVersion", version).
-			Param("fieldSelector", fields.OneTermEqualSelector("metadata.name", of.name).String())
-		var eventErr error
-		err := eachLine(ctx, request, func(e v1alpha1.WatchEvent[json.RawMessage]) bool {
-			var state *T
-			if state, eventErr = objectOf[T](e); eventErr != nil {
-				return false
-			}
-			if version = any(state).(metav1.Object).GetResourceVersion(); e.Type == watch.Deleted {
-				state = nil
-			}
-			send(state)
-			return true
-		})
-		err = cmp.Or(err, eventErr)
-		if apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) { // No retry mends that.
-			c.abort(err)
-			return
-		}
-		if apierrors.IsResourceExpired(err) {
-			if now, err := of.read(ctx); err == nil && now.GetName() == "" { // A new watch would not say so.
-				send(nil)
-			}
-			version = ""
-		} else if err != nil && !reported && ctx.Err() == nil {
-			fmt.Fprintf(c.progress, "lost the hub; trying again: %s\n", printable.Line(err.Error()))
-			reported = true
-		}
-		select {
-		case <-time.After(reconnectPause):
-		case <-ctx.Done():
-			return
-		}
-	}
 }
