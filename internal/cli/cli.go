@@ -51,6 +51,6 @@ func withClient(run func(cmd *cobra.Command, c *client, args []string) error) fu
 		defer abort(nil)
 		cmd.SetContext(ctx)
 		c.abort = abort
-		return c.explain(run(cmd, c, args))
+		return c.exitError(run(cmd, c, args))
 	}
 }

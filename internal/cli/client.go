@@ -68,7 +68,7 @@ func (c *client) bundles(method, cluster string) *rest.Request {
 }
 
 func (c *client) clusters(method string) *rest.Request {
-	return c.rest.Verb(method).AbsPath("/apis", v1alpha1.GroupVersion.String()).Resource("clusters")
+	return c.own(method).Resource("clusters")
 }
 
 func (c *client) sets(method string) *rest.Request {

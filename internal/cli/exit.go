@@ -26,8 +26,8 @@ var (
 	errUnconfirmed = errors.New("nothing was deleted")
 )
 
-// explain turns what a command returns into what the program ends with.
-func (c *client) explain(err error) error {
+// exitError turns what a command returns into what the program ends with.
+func (c *client) exitError(err error) error {
 	code := 0
 	switch unreachable, ok := errors.AsType[*url.Error](err); {
 	case ok && !errors.Is(err, context.Canceled):

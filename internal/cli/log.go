@@ -107,7 +107,7 @@ func onLog[T any](cmd *cobra.Command, request func(*client) *rest.Request, o Off
 			return nil, err
 		}
 		result, err := callPatiently[T](cmd.Context(), request(c))
-		return result, c.explain(err)
+		return result, c.exitError(err)
 	}
 }
 

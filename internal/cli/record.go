@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"strconv"
 	"sync"
 	"time"
@@ -13,7 +14,6 @@ import (
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/spokewire/spokewire/internal/apis/v1alpha1"
 	"github.com/spokewire/spokewire/internal/driver"
 	"github.com/spokewire/spokewire/internal/printable"
 	"github.com/spokewire/spokewire/internal/process"
@@ -141,7 +141,7 @@ func (o *recordOptions) fromHub(ctx context.Context, c *client, out *recordedLin
 
 // copyTraffic copies whole lines. It returns why the stream has ended, or else why a line cannot be written.
 func (o *recordOptions) copyTraffic(ctx context.Context, c *client, out io.Writer, lostAt time.Time) (lost, _ error) {
-	request := c.rest.Get().AbsPath("/apis", v1alpha1.GroupVersion.String(), "traffic").Param("showSecrets", strconv.FormatBool(o.showSecrets))
+	request := c.own(http.MethodGet, "traffic").Param("showSecrets", strconv.FormatBool(o.showSecrets))
 	body, lost := request.Param("cluster", o.cluster).Stream(ctx)
 	if lost != nil {
 		return lost, nil
