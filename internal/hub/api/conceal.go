@@ -1,10 +1,12 @@
 package api
 
 import (
+	"bytes"
 	"encoding/json"
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -79,4 +81,32 @@ func (v concealer) status(status workv1.ManifestWorkStatus) workv1.ManifestWorkS
 		}
 	}
 	return v.redactor.Status(status)
+}
+
+// eventData is for the hub's own events in an export. It conceals annotations, and drops hashes: that
+// of a status has no key, and so would confirm a guess at its feedback.
+func (v concealer) eventData(data json.RawMessage) (_ json.RawMessage, err error) {
+	var fields map[string]json.RawMessage
+	if !bytes.HasPrefix(data, []byte("{")) {
+		return data, nil
+	} else if err := json.Unmarshal(data, &fields); err != nil {
+		return nil, err
+	}
+	for name, value := range fields {
+		switch {
+		case name == "hash" || strings.HasSuffix(name, "Hash"):
+			delete(fields, name)
+		case name == "annotations":
+			var annotations map[string]string
+			if err = json.Unmarshal(value, &annotations); err == nil {
+				fields[name], err = json.Marshal(v.annotations(annotations))
+			}
+		case name == "metadata" || name == "holding":
+			fields[name], err = v.eventData(value)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return json.Marshal(fields)
 }

@@ -108,12 +108,10 @@ func (s *server) exportLog(c call) error {
 		return apierrors.NewBadRequest("a bundle needs its cluster")
 	}
 	s.Logger.Info("log export started", "actor", c.actor, "cluster", q.Cluster, "secrets", q.ShowSecrets)
-	return s.stream(c, "log export", jsonLines, func(w io.Writer) error {
-		if !c.caller.ReadsSecrets() { // An editor exports one cluster, and so no user.
-			w = &concealedExport{w: w, concealer: c.conceal}
-		}
-		return history.Export(c.Context(), s.Store, q, w)
-	})
+	if !c.caller.ReadsSecrets() { // An editor exports one cluster, and so no user.
+		q.Conceal = c.conceal.eventData
+	}
+	return s.stream(c, "log export", jsonLines, func(w io.Writer) error { return history.Export(c.Context(), s.Store, q, w) })
 }
 
 // traffic is for admins even when it is redacted: resync requests and heartbeats have hashes of statuses

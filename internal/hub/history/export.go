@@ -3,6 +3,7 @@ package history
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"strconv"
@@ -33,7 +34,7 @@ func Export(ctx context.Context, s *store.Store, q Query, w io.Writer) error {
 		_, err := pending.WriteTo(w)
 		return err
 	}
-	x := exporter{source: s.Source()}
+	x := exporter{source: s.Source(), conceal: q.Conceal}
 	if x.writer, err = recording.NewWriter(&pending, recording.FromLog, q.redactor(s)); err != nil {
 		return err
 	}
@@ -67,13 +68,17 @@ func Export(ctx context.Context, s *store.Store, q Query, w io.Writer) error {
 }
 
 type exporter struct {
-	source string
-	writer *recording.Writer
+	source  string
+	writer  *recording.Writer
+	conceal func(json.RawMessage) (json.RawMessage, error)
 	// last is the time of the last line.
 	last time.Time
 }
 
 func (x *exporter) write(step store.Step, baseline bool) error {
+	if x.conceal != nil && store.IsUserEvent(step.Type) {
+		return nil
+	}
 	e, err := x.event(step)
 	if err != nil {
 		return fmt.Errorf("event %d: %w", step.Seq, err)
@@ -100,6 +105,10 @@ func (x *exporter) event(step store.Step) (event.Event, error) {
 	case step.Type == store.BundleReported, step.Type == store.BundleDeleted:
 		return codec.Encode(codec.Status{Status: x.status(step.After), Agent: strings.Replace(step.Actor, ":", "/", 1), Time: step.Time})
 	}
+	return x.ownEvent(step)
+}
+
+func (x *exporter) ownEvent(step store.Step) (_ event.Event, err error) {
 	e := event.New()
 	e.SetType(step.Type)
 	e.SetSource(x.source)
@@ -112,7 +121,10 @@ func (x *exporter) event(step store.Step) (event.Event, error) {
 	if step.After != nil {
 		e.SetExtension("resourceid", step.After.ID)
 	}
-	return e, nil
+	if x.conceal != nil {
+		e.DataEncoded, err = x.conceal(step.Data)
+	}
+	return e, err
 }
 
 // status echoes the digest only where the hub took the version as received. The log does not keep a status's own.

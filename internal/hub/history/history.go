@@ -5,6 +5,7 @@ package history
 
 import (
 	"context"
+	"encoding/json"
 	"slices"
 	"time"
 
@@ -24,6 +25,8 @@ type Query struct {
 	ShowSecrets bool
 	// Brief only counts the manifests of an edit that has very many, and so need not read them.
 	Brief bool
+	// Conceal, if set, rewrites the data of the hub's own events in an export, which then has none about users.
+	Conceal func(json.RawMessage) (json.RawMessage, error)
 
 	// pages, if set, bounds the search.
 	pages int
