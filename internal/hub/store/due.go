@@ -23,44 +23,30 @@ func (b *Bundle) dueRow() Due {
 	return row
 }
 
-// allDue returns everything that is to be sent, as of the returned sequence number.
-func (s *Store) allDue(ctx context.Context) (due []Due, head int64, err error) {
-	due, err = read(ctx, s, func(v view) ([]Due, error) {
-		if head, err = v.reader.Head(); err != nil {
-			return nil, err
-		}
-		return loadAll[Due](v, dueTable, "")
-	})
-	return due, head, err
-}
+func (v view) allDue() ([]Due, error) { return loadAll[Due](v, dueTable, "") }
 
-// dueSince returns what is due now for the bundles that the next events touch,
-// and the sequence number to go on from. That is after itself if there are no more.
-func (s *Store) dueSince(ctx context.Context, after int64) (due []Due, next int64, err error) {
-	next = after
-	due, err = read(ctx, s, func(v view) (due []Due, _ error) {
-		events, err := v.reader.Headlines(after, eventsPerRead)
+// dueSince returns what is due now for the bundles that the next events touch.
+func (v view) dueSince(after int64) (due []Due, next int64, _ error) {
+	events, err := v.reader.Headlines(after, eventsPerRead)
+	if next = after; err != nil {
+		return nil, 0, err
+	}
+	for _, e := range events {
+		next = e.Seq
+		key, isBundle := strings.CutPrefix(e.Stream, bundleStream)
+		if e.Type == HubRebuilt {
+			return nil, 0, errRebuilt
+		} else if !isBundle || e.Type == BundleReported || e.Type == BundleSent {
+			continue
+		}
+		row, err := load[Due](v, dueTable, key)
 		if err != nil {
-			return nil, err
+			return nil, 0, err
 		}
-		for _, e := range events {
-			next = e.Seq
-			key, isBundle := strings.CutPrefix(e.Stream, bundleStream)
-			if e.Type == HubRebuilt {
-				return nil, errRebuilt
-			} else if !isBundle || e.Type == BundleReported || e.Type == BundleSent {
-				continue
-			}
-			row, err := load[Due](v, dueTable, key)
-			if err != nil {
-				return nil, err
-			}
-			row.Cluster, row.Name = splitKey(key)
-			due = append(due, row)
-		}
-		return due, nil
-	})
-	return due, next, err
+		row.Cluster, row.Name = splitKey(key)
+		due = append(due, row)
+	}
+	return due, next, nil
 }
 
 // DueSpec returns the spec that is to be sent for a bundle, or nil, and whether it is the bundle's first.

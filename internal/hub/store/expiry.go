@@ -50,55 +50,45 @@ func appendRunning(running []Expiry, b *Bundle) []Expiry {
 	return running
 }
 
-// allExpiries returns every TTL that is running, as of the returned sequence number.
-func (s *Store) allExpiries(ctx context.Context) (running []Expiry, head int64, err error) {
-	running, err = read(ctx, s, func(v view) (running []Expiry, _ error) {
-		clusters, err := loadAll[cluster](v, clustersTable, "")
+func (v view) allExpiries() (running []Expiry, _ error) {
+	clusters, err := loadAll[cluster](v, clustersTable, "")
+	if err != nil {
+		return nil, err
+	}
+	for _, c := range clusters { // One at a time, to bound the memory.
+		bundles, err := v.Bundles(c.Name)
 		if err != nil {
 			return nil, err
 		}
-		for _, c := range clusters { // One at a time, to bound the memory.
-			bundles, err := v.Bundles(c.Name)
-			if err != nil {
-				return nil, err
-			}
-			for _, b := range bundles {
-				running = appendRunning(running, b)
-			}
-		}
-		head, err = v.reader.Head()
-		return running, err
-	})
-	return running, head, err
-}
-
-// expiriesSince returns the TTLs that the next events may have started, and the
-// sequence number to go on from. That is after itself if there are no more.
-func (s *Store) expiriesSince(ctx context.Context, after int64) (running []Expiry, next int64, err error) {
-	next = after
-	complete := []byte(strconv.Quote(workv1.WorkComplete))
-	running, err = read(ctx, s, func(v view) (running []Expiry, _ error) {
-		events, err := v.reader.Events(after, eventsPerRead)
-		if err != nil {
-			return nil, err
-		}
-		for _, e := range events {
-			if e.Type == HubRebuilt {
-				return nil, errRebuilt
-			}
-			// Only a status starts a TTL, and few are worth decoding.
-			if next = e.Seq; e.Type != BundleReported || !bytes.Contains(e.Data, complete) {
-				continue
-			}
-			b, err := v.bundle(splitKey(strings.TrimPrefix(e.Stream, bundleStream)))
-			if err != nil {
-				return nil, err
-			}
+		for _, b := range bundles {
 			running = appendRunning(running, b)
 		}
-		return running, nil
-	})
-	return running, next, err
+	}
+	return running, nil
+}
+
+// expiriesSince returns the TTLs that the next events may have started.
+func (v view) expiriesSince(after int64) (running []Expiry, next int64, _ error) {
+	events, err := v.reader.Events(after, eventsPerRead)
+	if next = after; err != nil {
+		return nil, 0, err
+	}
+	complete := []byte(strconv.Quote(workv1.WorkComplete))
+	for _, e := range events {
+		if e.Type == HubRebuilt {
+			return nil, 0, errRebuilt
+		}
+		// Only a status starts a TTL, and few are worth decoding.
+		if next = e.Seq; e.Type != BundleReported || !bytes.Contains(e.Data, complete) {
+			continue
+		}
+		b, err := v.bundle(splitKey(strings.TrimPrefix(e.Stream, bundleStream)))
+		if err != nil {
+			return nil, 0, err
+		}
+		running = appendRunning(running, b)
+	}
+	return running, next, nil
 }
 
 // Expire starts a bundle's delete if its TTL is over. Otherwise it returns when that will be, or zero.

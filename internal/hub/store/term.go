@@ -12,8 +12,7 @@ func (s *Store) ForTerm(ctx context.Context, log Log) (term *Store, listen func(
 	term.log, term.listeners, term.followsLog = log, map[string][]func(string){}, true
 	head, err := term.Head(ctx)
 	return term, func(ctx context.Context) error {
-		fromHead := func(context.Context) ([]func(), int64, error) { return nil, head, nil }
-		err := follow(ctx, term, fromHead, term.noticesSince, func(notices []func()) {
+		err := followFrom(ctx, term, head, view.noticesSince, func(notices []func()) {
 			for _, notify := range notices {
 				notify()
 			}
@@ -25,18 +24,15 @@ func (s *Store) ForTerm(ctx context.Context, log Log) (term *Store, listen func(
 	}, err
 }
 
-// noticesSince returns the calls that the next events ask for, and the sequence number to go on from.
-func (s *Store) noticesSince(ctx context.Context, after int64) (notices []func(), next int64, err error) {
+// noticesSince returns the calls that the next events ask for.
+func (v view) noticesSince(after int64) (notices []func(), next int64, _ error) {
 	next = after
-	notices, err = read(ctx, s, func(v view) (notices []func(), _ error) {
-		events, err := v.reader.Headlines(after, eventsPerRead)
-		for _, e := range events {
-			next = e.Seq
-			for _, notify := range s.listeners[e.Type] {
-				notices = append(notices, func() { notify(strings.TrimPrefix(e.Stream, clusterStream)) })
-			}
+	events, err := v.reader.Headlines(after, eventsPerRead)
+	for _, e := range events {
+		next = e.Seq
+		for _, notify := range v.listeners[e.Type] {
+			notices = append(notices, func() { notify(strings.TrimPrefix(e.Stream, clusterStream)) })
 		}
-		return notices, err
-	})
+	}
 	return notices, next, err
 }
