@@ -180,12 +180,12 @@ func (c call) reply(code int, body any) error {
 	if err != nil {
 		return err
 	}
-	c.startJSON(code)
+	c.start(code, jsonType)
 	_, _ = c.ResponseWriter.Write(append(data, '\n')) // A client that has left needs no answer.
 	return nil
 }
 
-func (c call) startJSON(code int) { c.start(code, jsonType) }
+func (c call) forbidCaching() { c.ResponseWriter.Header().Set("Cache-Control", "no-store") }
 
 func (c call) start(code int, contentType string) {
 	c.ResponseWriter.Header().Set("Content-Type", contentType)

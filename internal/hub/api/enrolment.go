@@ -33,7 +33,7 @@ func (s *server) routeEnrolment(mux *http.ServeMux) {
 			if c.URL.Query().Has("dryRun") {
 				return apierrors.NewBadRequest("this request has no dry run")
 			}
-			c.ResponseWriter.Header().Set("Cache-Control", "no-store")
+			c.forbidCaching()
 			return serve(c)
 		}))
 	}

@@ -34,9 +34,8 @@ func (b *streamBody) Write(data []byte) (int, error) {
 	w := b.call.ResponseWriter
 	if !b.started {
 		b.started = true
-		w.Header().Set("Content-Type", b.contentType)
-		w.Header().Set("X-Content-Type-Options", "nosniff")
-		w.Header().Set("Cache-Control", "no-store")
+		b.call.forbidCaching()
+		b.call.start(http.StatusOK, b.contentType)
 	}
 	n, err := w.Write(data)
 	if err == nil {

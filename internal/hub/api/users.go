@@ -42,7 +42,7 @@ func (s *server) addUser(c call) error {
 		s.Logger.Info("user added", "user", added.Name, "rights", added.Describe(), "actor", c.actor)
 	}
 	s.warnOfUnknownClusters(c, added.Clusters)
-	c.ResponseWriter.Header().Set("Cache-Control", "no-store")
+	c.forbidCaching()
 	return c.reply(http.StatusCreated, added)
 }
 

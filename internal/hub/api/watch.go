@@ -41,7 +41,7 @@ func (s *server) watch(c call, r resource, f form, options metav1.ListOptions, q
 		return err
 	}
 
-	c.startJSON(http.StatusOK)
+	c.start(http.StatusOK, jsonType)
 	w.send(opening)
 	if listed && options.SendInitialEvents != nil { // An informer is not synced until it sees this.
 		w.bookmark(map[string]string{metav1.InitialEventsAnnotationKey: "true"})
