@@ -26,8 +26,10 @@ import (
 
 const (
 	writingClients = 64
-	// Each client's first writes are not timed. They open its connection, and have the server build what it builds at first use.
-	warmUpWrites, timedWrites = 4 * writingClients, 32 * writingClients
+	// The first writes are not timed. They open the connections, and have the server build what it builds at first use.
+	warmUpWrites = 4 * writingClients
+	// The servers take turns, so that a machine whose load changes slows both alike.
+	writeTurns, writesPerTurn = 4, 8 * writingClients
 )
 
 // BenchmarkHubWrites compares the hub with what OCM's hub stores its bundles in.
@@ -45,84 +47,107 @@ func BenchmarkHubWrites(b *testing.B) {
 
 // hubWrites returns how many bundles a second a new hub creates, and how many a new kube-apiserver with etcd does.
 //
-// Each runs alone, in the temporary folder, and syncs a write before it answers. Neither has an agent. The
+// Both keep their data in the temporary folder, and sync a write before they answer. Neither has an agent. The
 // API server has no controllers and no webhook, and neither audits nor queues its admin's requests.
 func hubWrites(b *testing.B) (ours, kube float64) {
 	b.Helper()
-	return writesAtHub(b), writesAtAPIServer(b)
-}
-
-func writesAtHub(b *testing.B) float64 {
-	b.Helper()
 	s := (&site{t: b, dir: b.TempDir(), bin: quickBinDir}).startHub("")
 	defer func() { assert.NoError(b, s.hub.Stop()) }()
-	config, err := s.hub.Config()
+	hubConfig, err := s.hub.Config()
 	require.NoError(b, err)
-	return writeRate(b, config, fixture.Cluster)
-}
-
-func writesAtAPIServer(b *testing.B) float64 {
-	b.Helper()
 	controlPlane, err := testenv.StartControlPlane(b.Context(), testenv.Options{})
 	require.NoError(b, err)
 	defer func() { assert.NoError(b, controlPlane.Stop()) }()
+	sandbox := controlPlane.Sandbox(b)
+	sandbox.Create(testenv.CRDs, manifestWorkCRD(b))
 
+	loads := []*writeLoad{newWriteLoad(b, hubConfig, fixture.Cluster), newWriteLoad(b, controlPlane.Admin.Config, sandbox.Name)}
+	var seconds [2]float64
+	for range writeTurns {
+		for i, load := range loads {
+			seconds[i] += load.create(writesPerTurn).Seconds()
+		}
+	}
+	for _, load := range loads {
+		load.verify()
+	}
+	return writeTurns * writesPerTurn / seconds[0], writeTurns * writesPerTurn / seconds[1]
+}
+
+func manifestWorkCRD(b *testing.B) string {
+	b.Helper()
 	dir, err := exec.CommandContext(b.Context(), "go", "list", "-m", "-f", "{{.Dir}}", "open-cluster-management.io/api").Output()
 	require.NoError(b, err)
 	crd, err := os.ReadFile(filepath.Join(strings.TrimSpace(string(dir)), "work/v1/0000_00_work.open-cluster-management.io_manifestworks.crd.yaml"))
 	require.NoError(b, err)
-	sandbox := controlPlane.Sandbox(b)
-	sandbox.Create(testenv.CRDs, string(crd))
-	return writeRate(b, controlPlane.Admin.Config, sandbox.Name)
+	return string(crd)
 }
 
-// writeRate creates bundles from all clients at once, and checks that the server then has each. The clients share
-// the servers' cores, so they encode beforehand, and read an answer without decoding it.
-func writeRate(b *testing.B, config *rest.Config, namespace string) float64 {
-	b.Helper()
-	clients := make([]*rest.RESTClient, writingClients)
-	for i := range clients {
-		clients[i] = worksClient(b, config)
-	}
-	bodies, want := make([][]byte, warmUpWrites+timedWrites), map[string]string{}
-	for i := range bodies {
-		work := appBundle(namespace, fmt.Sprint("app-", i))
-		bodies[i], want[work.Name] = mustMarshal(b, work), manifestsOf(b, work)
-	}
-	list := func() ([]byte, error) {
-		return clients[0].Get().Namespace(namespace).Resource("manifestworks").DoRaw(b.Context())
-	}
-	create := func(bodies [][]byte) {
-		var g errgroup.Group
-		for first, client := range clients {
-			g.Go(func() (err error) {
-				for i := first; err == nil && i < len(bodies); i += len(clients) {
-					err = client.Post().Namespace(namespace).Resource("manifestworks").Body(bodies[i]).Do(b.Context()).Error()
-				}
-				return err
-			})
-		}
-		require.NoError(b, g.Wait())
-	}
+// writeLoad is the clients of one server. They share its cores, so they encode beforehand, and read an answer without decoding it.
+type writeLoad struct {
+	b         *testing.B
+	clients   []*rest.RESTClient
+	namespace string
+	// written has the manifests of each bundle, by its name.
+	written map[string]string
+}
 
+func newWriteLoad(b *testing.B, config *rest.Config, namespace string) *writeLoad {
+	b.Helper()
+	l := &writeLoad{b: b, namespace: namespace, written: map[string]string{}}
+	for range writingClients {
+		l.clients = append(l.clients, worksClient(b, config))
+	}
 	testenv.Eventually(b, func(c *assert.CollectT) {
-		_, err := list()
+		_, err := l.list()
 		assert.NoError(c, err)
 	})
-	create(bodies[:warmUpWrites])
-	start := time.Now()
-	create(bodies[warmUpWrites:])
-	rate := timedWrites / time.Since(start).Seconds()
+	l.create(warmUpWrites)
+	return l
+}
 
-	text, err := list()
-	require.NoError(b, err)
-	var stored workv1.ManifestWorkList
-	require.NoError(b, json.Unmarshal(text, &stored))
-	require.Len(b, stored.Items, len(want))
-	for _, work := range stored.Items {
-		require.JSONEq(b, want[work.Name], manifestsOf(b, &work), work.Name)
+func (l *writeLoad) list() ([]byte, error) {
+	return l.clients[0].Get().Namespace(l.namespace).Resource("manifestworks").DoRaw(l.b.Context())
+}
+
+// create returns how long all clients together took for so many new bundles.
+func (l *writeLoad) create(count int) time.Duration {
+	l.b.Helper()
+	bodies := make(chan []byte, count)
+	for range count {
+		work := appBundle(l.namespace, fmt.Sprint("app-", len(l.written)))
+		l.written[work.Name] = string(mustMarshal(l.b, work.Spec.Workload))
+		bodies <- mustMarshal(l.b, work)
 	}
-	return rate
+	close(bodies)
+
+	start := time.Now()
+	var g errgroup.Group
+	for _, client := range l.clients {
+		g.Go(func() error {
+			for body := range bodies {
+				if err := client.Post().Namespace(l.namespace).Resource("manifestworks").Body(body).Do(l.b.Context()).Error(); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	require.NoError(l.b, g.Wait())
+	return time.Since(start)
+}
+
+// verify checks that the server has each bundle, with its manifests.
+func (l *writeLoad) verify() {
+	l.b.Helper()
+	text, err := l.list()
+	require.NoError(l.b, err)
+	var stored workv1.ManifestWorkList
+	require.NoError(l.b, json.Unmarshal(text, &stored))
+	require.Len(l.b, stored.Items, len(l.written))
+	for _, work := range stored.Items {
+		require.JSONEq(l.b, l.written[work.Name], string(mustMarshal(l.b, work.Spec.Workload)), work.Name)
+	}
 }
 
 // worksClient returns a client without a rate limit, and with a connection of its own.
@@ -153,11 +178,6 @@ func appBundle(namespace, name string) *workv1.ManifestWork {
 		work.Spec.Workload.Manifests = append(work.Spec.Workload.Manifests, workv1.Manifest{RawExtension: runtime.RawExtension{Raw: []byte(manifest)}})
 	}
 	return work
-}
-
-func manifestsOf(b *testing.B, work *workv1.ManifestWork) string {
-	b.Helper()
-	return string(mustMarshal(b, work.Spec.Workload))
 }
 
 func mustMarshal(b *testing.B, value any) []byte {
