@@ -199,3 +199,23 @@ func TestASelectionGoesOnPastOneSearch(t *testing.T) {
 		}))
 	})
 }
+
+func TestACommandReadsTheBlobThatIsStoredAndNotTheOneThatItPut(t *testing.T) {
+	putAndRead := func(tx Tx, data string) string {
+		require.NoError(t, tx.PutBlob(Blob{Hash: "a", Data: []byte(data)}))
+		return string(must(tx.Blob("a")).Data)
+	}
+	onBoth(t, func(t *testing.T, p place) {
+		log := p.open()
+		require.NoError(t, log.Update(t.Context(), func(tx Tx) error {
+			assert.Equal(t, "first", putAndRead(tx, "first"))
+			assert.Equal(t, "first", putAndRead(tx, "second"))
+			require.NoError(t, tx.RemoveBlob("a"))
+			assert.Equal(t, "third", putAndRead(tx, "third"))
+			require.NoError(t, tx.RemoveBlob("a"))
+			_, err := tx.Blob("a")
+			assert.ErrorIs(t, err, ErrNotFound)
+			return nil
+		}))
+	})
+}

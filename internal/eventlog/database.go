@@ -82,6 +82,9 @@ type writes struct {
 	blobs   []Blob
 	put     []tableRow
 	deleted []rowKey
+
+	// taken is set by a database that knows at once which of the blobs it did not have yet.
+	taken map[string]Blob
 }
 
 type rowKey struct{ table, key string }

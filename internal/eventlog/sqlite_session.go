@@ -223,9 +223,13 @@ func (s *sqliteSession) write(w *writes) error {
 			return err
 		}
 	}
+	w.taken = map[string]Blob{}
 	for _, b := range w.blobs {
-		if err := s.exec(`INSERT INTO blobs (hash, encoding, key_id, data) VALUES (?, ?, ?, ?) `+reviveBlob, b.Hash, b.Encoding, b.KeyID, b.Data); err != nil {
+		changed, err := s.change(`INSERT INTO blobs (hash, encoding, key_id, data) VALUES (?, ?, ?, ?) `+reviveBlob, b.Hash, b.Encoding, b.KeyID, b.Data)
+		if err != nil {
 			return err
+		} else if changed > 0 {
+			w.taken[b.Hash] = b
 		}
 	}
 	for _, row := range w.put {

@@ -45,6 +45,8 @@ type overlay struct {
 	wrote bool
 
 	held heldWrites
+	// taken has blobs that the command's last flush has stored, which so need not be read back.
+	taken map[string]Blob
 	// flushed means that the running command has written to the database, and failed that it could not.
 	flushed bool
 	failed  error
@@ -71,7 +73,7 @@ func (t *overlay) isolate(c *command) error {
 		return err
 	}
 	head := t.head
-	t.held, t.flushed, t.failed = noWrites(), false, nil
+	t.held, t.taken, t.flushed, t.failed = noWrites(), nil, false, nil
 	if c.err = c.run(t); c.err == nil {
 		c.err = t.flush()
 	}
@@ -118,6 +120,7 @@ func (t *overlay) flush() error {
 	// Neighbours in the index share their pages.
 	slices.SortFunc(w.put, func(a, b tableRow) int { return cmp.Or(cmp.Compare(a.table, b.table), cmp.Compare(a.key, b.key)) })
 	t.held, t.flushed, t.failed = noWrites(), true, t.db.write(&w)
+	t.taken = w.taken
 	return t.failed
 }
 
@@ -196,6 +199,8 @@ func (t *overlay) Blob(hash string) (Blob, error) {
 	_, isHeld := t.held.blobs[hash]
 	if err := t.flushIf(isHeld || t.held.dropped[hash]); err != nil {
 		return Blob{}, err
+	} else if b, isTaken := t.taken[hash]; isTaken {
+		return b, nil
 	}
 	return t.stored.Blob(hash)
 }
