@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	workv1 "open-cluster-management.io/api/work/v1"
 
@@ -82,20 +83,24 @@ func canonicalJSON(data []byte) ([]byte, error) {
 	return json.Marshal(tree)
 }
 
-// putBlobs encrypts each that is not known to be free of Secrets.
-func (t *Tx) putBlobs(blobs []eventlog.Blob) (err error) {
-	for _, blob := range blobs {
-		if blob.Encoding == toBeSealed {
-			blob, err = t.opened.seal(t.key, blob)
-		}
-		if err == nil {
-			err = t.log.PutBlob(blob)
-		}
-		if err != nil {
-			return err
+// sealEach encrypts each that is not known to be free of Secrets, unless that is done.
+func (s *Store) sealEach(blobs []eventlog.Blob) (sealed []eventlog.Blob, err error) {
+	sealed = slices.Clone(blobs)
+	for i := 0; err == nil && i < len(blobs); i++ {
+		if blobs[i].Encoding == toBeSealed {
+			sealed[i], err = s.opened.seal(s.key, blobs[i])
 		}
 	}
-	return nil
+	return sealed, err
+}
+
+// putBlobs seals them first.
+func (t *Tx) putBlobs(blobs []eventlog.Blob) error {
+	sealed, err := t.sealEach(blobs)
+	for i := 0; err == nil && i < len(sealed); i++ {
+		err = t.log.PutBlob(sealed[i])
+	}
+	return err
 }
 
 func (v view) stored(hash string) (stored, error) {

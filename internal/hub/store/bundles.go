@@ -38,6 +38,9 @@ func (s *Store) GetBundle(ctx context.Context, cluster, name string) (*workv1.Ma
 // CreateBundle stores a new bundle. If the name was used before, versions go on rising.
 func (s *Store) CreateBundle(ctx context.Context, r Request, want *workv1.ManifestWork) (*workv1.ManifestWork, error) {
 	d, err := s.newDraft(want)
+	if err == nil { // Transactions take turns, so this is better done before. An update may not need it at all.
+		d.blobs, err = s.sealEach(d.blobs)
+	}
 	if err != nil {
 		return nil, err
 	}

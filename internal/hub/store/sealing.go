@@ -15,7 +15,7 @@ const (
 	// plainEncoding is for a manifest without a Secret, and for every blob before format 6.
 	plainEncoding  = "identity"
 	sealedEncoding = "jwe"
-	// toBeSealed is that of a blob on its way to [Tx.putBlobs], and is never stored.
+	// toBeSealed is that of a blob on its way to [Store.sealEach], and is never stored.
 	toBeSealed = ""
 )
 
