@@ -1,7 +1,6 @@
 package store
 
 import (
-	"bytes"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
@@ -70,17 +69,6 @@ func (k *hashKey) splitSpec(work workv1.ManifestWorkSpec) (Revision, []eventlog.
 		blobs, r.Manifests = append(blobs, blob), append(r.Manifests, blob.Hash)
 	}
 	return r, blobs, nil
-}
-
-// canonicalJSON sorts keys and drops spacing. Numbers keep every digit.
-func canonicalJSON(data []byte) ([]byte, error) {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	var tree any
-	if err := decoder.Decode(&tree); err != nil {
-		return nil, err
-	}
-	return json.Marshal(tree)
 }
 
 // sealEach encrypts each that is not known to be free of Secrets, unless that is done.
