@@ -212,7 +212,7 @@ func (t *Tx) mustKeep(b *Bundle, next Revision) (bool, error) {
 
 // requireCluster fails unless the bundle's cluster takes new bundles.
 func (t *Tx) requireCluster(clusterName, bundleName string) (*cluster, error) {
-	c, err := t.cluster(clusterName)
+	c, err := t.sharedCluster(clusterName)
 	switch {
 	case err != nil:
 		return nil, err

@@ -37,6 +37,33 @@ func (d decodedRows) put(row eventlog.Row, b *Bundle) {
 	}
 }
 
+// clusterKey keeps a cluster's entry apart from those of bundles.
+type clusterKey string
+
+type decodedCluster struct {
+	sum     [sha256.Size]byte
+	cluster *cluster
+}
+
+// sharedCluster is [view.cluster] for one who changes nothing of it.
+func (v view) sharedCluster(name string) (*cluster, error) {
+	row, err := v.reader.Get(clustersTable, name)
+	if errors.Is(err, eventlog.ErrNotFound) {
+		return &cluster{object: object{Name: name}}, nil
+	} else if err != nil {
+		return nil, err
+	}
+	sum := sha256.Sum256(row)
+	if entry, found := v.decoded.byKey.Get(clusterKey(name)); found && entry.(decodedCluster).sum == sum {
+		return entry.(decodedCluster).cluster, nil
+	}
+	c, err := v.cluster(name)
+	if err == nil && len(row) <= maxDecodedRow {
+		v.decoded.byKey.Add(clusterKey(name), decodedCluster{sum, c})
+	}
+	return c, err
+}
+
 // forFolding copies all that a fold changes in place.
 func (b *Bundle) forFolding() Bundle {
 	own := *b
