@@ -68,8 +68,8 @@ func (l *Log) Verify(ctx context.Context) (head int64, err error) {
 // SkipTo makes next the sequence number of the next event, which the caller must
 // append before anything else uses the log.
 func (l *Log) SkipTo(ctx context.Context, next int64) error {
-	l.committing.Lock()
-	defer l.committing.Unlock()
+	l.committing <- struct{}{}
+	defer func() { <-l.committing }()
 	tx, err := l.db.begin(ctx)
 	if err != nil {
 		return explainFull(err)

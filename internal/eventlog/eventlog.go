@@ -67,7 +67,7 @@ type Log struct {
 	db database
 
 	// committing admits one caller, who commits for all that are waiting.
-	committing sync.Mutex
+	committing chan struct{}
 	cache      rowCache
 
 	mu      sync.Mutex
@@ -81,10 +81,13 @@ type command struct {
 	// term, if set, must still be the database's.
 	term int64
 	err  error
-	done bool
+	// done is closed once err is final.
+	done chan struct{}
 }
 
-func newLog(db database) *Log { return &Log{db: db, changed: make(chan struct{})} }
+func newLog(db database) *Log {
+	return &Log{db: db, committing: make(chan struct{}, 1), changed: make(chan struct{})}
+}
 
 // Close closes the log. No call may be in progress.
 func (l *Log) Close() error { return l.db.close() }
@@ -116,14 +119,21 @@ func (l *Log) Update(ctx context.Context, write func(Tx) error) error {
 }
 
 func (l *Log) run(c *command) error {
+	c.done = make(chan struct{})
 	l.mu.Lock()
 	l.waiting = append(l.waiting, c)
 	l.mu.Unlock()
 
-	l.committing.Lock()
-	defer l.committing.Unlock()
-	if !c.done {
-		l.commitWaiting(context.WithoutCancel(c.ctx))
+	// One whom another has committed for leaves at once, and does not queue behind the next commit.
+	select {
+	case <-c.done:
+	case l.committing <- struct{}{}:
+		defer func() { <-l.committing }()
+		select {
+		case <-c.done:
+		default:
+			l.commitWaiting(context.WithoutCancel(c.ctx))
+		}
 	}
 	return explainFull(c.err)
 }
@@ -138,12 +148,13 @@ func (l *Log) commitWaiting(ctx context.Context) {
 	err := errors.New("another command in the same commit crashed")
 	defer func() {
 		for _, c := range batch {
-			if c.done = true; errors.Is(err, ErrOutcomeUnknown) && c.err != nil {
+			if errors.Is(err, ErrOutcomeUnknown) && c.err != nil {
 				// It wrote nothing, and may have failed over a change that was not kept.
 				c.err = unavailable(errors.New("it was lost during a commit, and nothing of this change was stored"))
 			} else if err != nil {
 				c.err = fmt.Errorf("write the event log: %w", err)
 			}
+			close(c.done)
 		}
 	}()
 	err = l.commit(ctx, batch)
