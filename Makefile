@@ -19,10 +19,10 @@ GOLANGCI_LINT := .tools/golangci-lint/$(GOLANGCI_LINT_VERSION)
 
 conda-install = rm -rf $(@D) && $(CONDA) create --yes --quiet --override-channels --channel conda-forge --prefix "$$PWD/$(@D)" $(1)
 
-.PHONY: help build dist demo test sim interop bench lint alerts tools control-plane clean
+.PHONY: help build dist demo test sim interop bench bench-parts lint alerts tools control-plane clean
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-7s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-11s %s\n", $$1, $$2 }' Makefile
 
 build: ## Build bin/hub and bin/agent
 	CGO_ENABLED=0 go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
@@ -50,9 +50,13 @@ sim: ## Simulate hub and agents under faults, for SEEDS=1000 seeds
 interop: tools ## Test against OCM's work agent, whose binary is OCM_WORK_AGENT=FILE
 	go test -count=1 -timeout 20m -v -tags interop -run '^TestInterop' ./test/e2e
 
+ROUNDS ?= 3
+bench: tools ## Compare with the API server and, given OCM_WORK_AGENT=FILE, with OCM's agent, in ROUNDS=3 rounds
+	go test -run '^$$' -bench '^BenchmarkCompare$$' -benchtime $(ROUNDS)x -timeout 0 ./test/e2e
+
 # Each gets a control plane of its own, which an earlier one has not filled.
-bench: tools ## Measure applies, drift repair, status, memory, traffic, history, replay, the dashboard, fleets and takeovers
-	for name in $$(go test -list '^Benchmark' ./test/e2e | grep '^Benchmark'); do \
+bench-parts: tools ## Measure the CLI, Pod status, traffic, history, replay, the dashboard, fleets and takeovers
+	for name in $$(go test -list '^Benchmark' ./test/e2e | grep '^Benchmark' | grep -vx BenchmarkCompare); do \
 		go test -run '^$$' -bench "^$$name$$" -benchtime 200x -timeout 30m ./test/e2e || exit; done
 	go test -run '^$$' -bench . -benchtime 1x ./internal/replay
 	go test -run '^$$' -bench . -benchtime 3x ./internal/eventlog

@@ -34,7 +34,7 @@ func BenchmarkCompare(b *testing.B) {
 	a := arena{ourBinary: shippedAgent(b), stockBinary: os.Getenv("OCM_WORK_AGENT")}
 	a.site, a.plane = newSiteApart(b)
 	a.startHub("")
-	a.installStockCRD(stockRecordCRD)
+	a.ApplyAs("operator", testenv.CRDs, stockCRD(b, stockRecordCRD))
 	a.warmUp()
 
 	results := table{}
@@ -44,6 +44,9 @@ func BenchmarkCompare(b *testing.B) {
 		if a.stockBinary != "" {
 			results.add(stock, a.runAgent(stock))
 		}
+		hub, kube := hubWrites(b)
+		results.add(ours, figures{hubWriteRate: hub})
+		results.add(stock, figures{hubWriteRate: kube})
 	}
 	results.add(ours, figures{binarySize: strippedSize(b, a.ourBinary)})
 	if a.stockBinary != "" {

@@ -32,7 +32,7 @@ func newStockSite(t *testing.T, mosquitto bool) stockSite {
 	}
 	s.withoutKeys().startHub(brokerConfig)
 
-	s.installStockCRD(stockRecordCRD)
+	s.ApplyAs("operator", testenv.CRDs, stockCRD(t, stockRecordCRD))
 	stock := s.startStockAgent(binary, fixture.Cluster, s.agentConfig())
 	s.awaitListed("NoHeartbeat")
 	return stockSite{s, stock}

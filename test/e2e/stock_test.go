@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"testing"
 
 	"github.com/stretchr/testify/require"
 
@@ -17,14 +18,13 @@ const (
 	stockRecordCRD = "work/v1/0000_01_work.open-cluster-management.io_appliedmanifestworks.crd.yaml"
 )
 
-// installStockCRD does what OCM's operator would.
-func (s *site) installStockCRD(file string) {
-	s.t.Helper()
-	dir, err := exec.CommandContext(s.t.Context(), "go", "list", "-m", "-f", "{{.Dir}}", "open-cluster-management.io/api").Output()
-	require.NoError(s.t, err)
+func stockCRD(tb testing.TB, file string) string {
+	tb.Helper()
+	dir, err := exec.CommandContext(tb.Context(), "go", "list", "-m", "-f", "{{.Dir}}", "open-cluster-management.io/api").Output()
+	require.NoError(tb, err)
 	crd, err := os.ReadFile(filepath.Join(strings.TrimSpace(string(dir)), file))
-	require.NoError(s.t, err)
-	s.ApplyAs("operator", testenv.CRDs, string(crd))
+	require.NoError(tb, err)
+	return string(crd)
 }
 
 // startStockAgent runs OCM's work agent with an mqtt.yaml of "hub cluster add".

@@ -4,10 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"strings"
 	"testing"
 	"time"
 
@@ -32,19 +28,6 @@ const (
 	writeTurns, writesPerTurn = 4, 8 * writingClients
 )
 
-// BenchmarkHubWrites compares the hub with what OCM's hub stores its bundles in.
-func BenchmarkHubWrites(b *testing.B) {
-	var ours, kube float64
-	for b.Loop() {
-		roundOurs, roundKube := hubWrites(b)
-		ours, kube = ours+roundOurs, kube+roundKube
-	}
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(ours/float64(b.N), "hub-writes/s")
-	b.ReportMetric(kube/float64(b.N), "kube-writes/s")
-	b.ReportMetric(ours/kube, "x-kube")
-}
-
 // hubWrites returns how many bundles a second a new hub creates, and how many a new kube-apiserver with etcd does.
 //
 // Both keep their data in the temporary folder, and sync a write before they answer. Neither has an agent. The
@@ -59,7 +42,7 @@ func hubWrites(b *testing.B) (ours, kube float64) {
 	require.NoError(b, err)
 	defer func() { assert.NoError(b, controlPlane.Stop()) }()
 	sandbox := controlPlane.Sandbox(b)
-	sandbox.Create(testenv.CRDs, manifestWorkCRD(b))
+	sandbox.Create(testenv.CRDs, stockCRD(b, stockWorkCRD))
 
 	loads := []*writeLoad{newWriteLoad(b, hubConfig, fixture.Cluster), newWriteLoad(b, controlPlane.Admin.Config, sandbox.Name)}
 	var seconds [2]float64
@@ -72,15 +55,6 @@ func hubWrites(b *testing.B) (ours, kube float64) {
 		load.verify()
 	}
 	return writeTurns * writesPerTurn / seconds[0], writeTurns * writesPerTurn / seconds[1]
-}
-
-func manifestWorkCRD(b *testing.B) string {
-	b.Helper()
-	dir, err := exec.CommandContext(b.Context(), "go", "list", "-m", "-f", "{{.Dir}}", "open-cluster-management.io/api").Output()
-	require.NoError(b, err)
-	crd, err := os.ReadFile(filepath.Join(strings.TrimSpace(string(dir)), "work/v1/0000_00_work.open-cluster-management.io_manifestworks.crd.yaml"))
-	require.NoError(b, err)
-	return string(crd)
 }
 
 // writeLoad is the clients of one server. They share its cores, so they encode beforehand, and read an answer without decoding it.
