@@ -78,7 +78,7 @@ func isConcern(c metav1.Condition) bool {
 func lastRepair(status workv1.ManifestWorkStatus, version int32) (message string) {
 	var latest metav1.Time
 	for _, m := range status.ResourceStatus.Manifests {
-		if c := meta.FindStatusCondition(m.Conditions, bundle.ConditionRepaired); c != nil && c.ObservedGeneration == int64(version) && !c.LastTransitionTime.Before(&latest) {
+		if c := meta.FindStatusCondition(m.Conditions, bundle.ConditionRepaired); c != nil && !bundle.IsFromRule(*c) && c.ObservedGeneration == int64(version) && !c.LastTransitionTime.Before(&latest) {
 			latest, message = c.LastTransitionTime, resourcemeta.Title(m.ResourceMeta)+": "+c.Message
 		}
 	}

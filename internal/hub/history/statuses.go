@@ -122,7 +122,7 @@ func (c comparison) repairs(arrived time.Time) (remarks []remark) {
 	for _, m := range c.after.ResourceStatus.Manifests {
 		now := meta.FindStatusCondition(m.Conditions, bundle.ConditionRepaired)
 		old := meta.FindStatusCondition(earlier[resourcemeta.Identify(m.ResourceMeta)].Conditions, bundle.ConditionRepaired)
-		if now == nil || (old != nil && old.Message == now.Message && old.LastTransitionTime.Equal(&now.LastTransitionTime)) {
+		if now == nil || bundle.IsFromRule(*now) || (old != nil && old.Message == now.Message && old.LastTransitionTime.Equal(&now.LastTransitionTime)) {
 			continue
 		}
 		message := fmt.Sprintf("repaired %s: %s", resourcemeta.Title(m.ResourceMeta), now.Message)
