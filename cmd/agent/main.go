@@ -89,6 +89,7 @@ func (o *options) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	agent.KeepHeapSmall()
 	for err = errJoined; errors.Is(err, errJoined); {
 		err = o.runOnce(ctx, logger)
 	}

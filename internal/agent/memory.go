@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"os"
 	"runtime"
 	"runtime/debug"
 	runtimemetrics "runtime/metrics"
@@ -14,6 +15,15 @@ const (
 	// leastBurstBytes keeps a trickle of small changes from forcing a collection each.
 	leastBurstBytes = 8 << 20
 )
+
+// KeepHeapSmall is for a process that runs an agent, and does nothing if GOGC is set. What a bundle leaves
+// in memory lies scattered over the heap as it was at its largest, and so keeps most of that for good.
+func KeepHeapSmall() {
+	const gcPercent = 50
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
+}
 
 // shrinkAfterBursts gives back the memory that a burst of work has taken, which the runtime alone keeps for minutes.
 func (a *Agent) shrinkAfterBursts(ctx context.Context) {

@@ -56,11 +56,12 @@ func (a *Agent) act(ctx context.Context, k key, t *tracker, entry inbox.Entry, m
 	if err := a.catchUp(ctx, k, t, entry.Earlier, &memory); err != nil {
 		return err
 	}
+	result := apply.Result{Memory: memory}
 	if t.err == nil {
-		memory = a.converge(ctx, k, t, entry, memory)
+		result = a.converge(ctx, k, t, entry, memory)
 	}
 	if ctx.Err() != nil {
-		return a.settle(k, t, entry.Spec, memory, false)
+		return a.settle(k, t, entry.Spec, result.Memory, false)
 	}
 	a.logPass(t, previous, entry.Settled)
 	a.watch(k, t)
@@ -74,15 +75,17 @@ func (a *Agent) act(ctx context.Context, k key, t *tracker, entry inbox.Entry, m
 	if len(t.terminating) == 0 {
 		t.hasNews.Store(false) // What follows reads all that is watched.
 	}
-	if a.report(ctx, k, t); t.retryAt.IsZero() {
+	if a.report(ctx, k, t); result.Finish != nil && result.Finish(ctx) != nil {
+		t.retry() // That pass reports the failure, if it lasts.
+	}
+	if t.retryAt.IsZero() {
 		t.backoff = retryBackoff
 	}
-	return a.settle(k, t, entry.Spec, memory, t.failure() == nil)
+	return a.settle(k, t, entry.Spec, result.Memory, t.failure() == nil)
 }
 
-// converge runs the engine, notes its result in the tracker, and returns its new memory.
-func (a *Agent) converge(ctx context.Context, k key, t *tracker, entry inbox.Entry, memory apply.Memory) apply.Memory {
-	var result apply.Result
+// converge runs the engine, and notes its result in the tracker.
+func (a *Agent) converge(ctx context.Context, k key, t *tracker, entry inbox.Entry, memory apply.Memory) (result apply.Result) {
 	switch {
 	case entry.IsTombstone(): // Only its last status is still to be sent.
 	case entry.Spec.IsDelete():
@@ -101,7 +104,7 @@ func (a *Agent) converge(ctx context.Context, k key, t *tracker, entry inbox.Ent
 		}
 	}
 	a.unblock(result.Unblocked)
-	return result.Memory
+	return result
 }
 
 // concludeDelete stores the tombstone before it says Deleted, since the hub then stops sending the delete.

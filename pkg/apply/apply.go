@@ -39,15 +39,18 @@ type Config struct {
 	// must not change; the record has none. What it returns is then given each as Apply leaves it. A
 	// caller that watches the objects so need not read them again.
 	Expect func(bundle.Header, map[kube.Ref]*unstructured.Unstructured) (answered func(kube.Ref, *unstructured.Unstructured))
+	// ReturnEarly lets Apply leave a new record's last write to [Result.Finish], so that the caller can report first.
+	ReturnEarly bool
 }
 
 // Engine applies bundles to one cluster.
 type Engine struct {
-	client  *kube.Client
-	hubHash string
-	schemas *schemas
-	claims  *claims
-	expect  func(bundle.Header, map[kube.Ref]*unstructured.Unstructured) func(kube.Ref, *unstructured.Unstructured)
+	client      *kube.Client
+	hubHash     string
+	schemas     *schemas
+	claims      *claims
+	expect      func(bundle.Header, map[kube.Ref]*unstructured.Unstructured) func(kube.Ref, *unstructured.Unstructured)
+	returnEarly bool
 	// recordsMet has the name of each bundle that was seen to have a record. It is only a hint.
 	recordsMet sync.Map
 	// crdMet is when the records' CRD was first seen, or installed.
@@ -56,7 +59,7 @@ type Engine struct {
 
 // New makes no request.
 func New(config Config) *Engine {
-	return &Engine{client: config.Client, hubHash: hexSHA256([]byte(config.Hub)), schemas: newSchemas(config.Client), claims: newClaims(), expect: config.Expect}
+	return &Engine{client: config.Client, hubHash: hexSHA256([]byte(config.Hub)), schemas: newSchemas(config.Client), claims: newClaims(), expect: config.Expect, returnEarly: config.ReturnEarly}
 }
 
 // pass is one call's work on one bundle.
@@ -94,7 +97,8 @@ func (p *pass) apply(ctx context.Context) error {
 	p.resolve(ctx)
 	known, custom := p.splitByDefinition()
 	all := slices.Concat(known, custom)
-	defer p.announce(known)()
+	concluded := p.announce(known)
+	defer concluded()
 	if err := p.claimLiveRecord(ctx, all); err != nil {
 		return err
 	}
@@ -111,6 +115,13 @@ func (p *pass) apply(ctx context.Context) error {
 	remaining, pruneErr := p.releaseAll(ctx, dropped, kept)
 	p.retain(slices.Concat(kept, remaining))
 	p.result.Memory.keepOnly(kept)
+	if p.returnEarly && p.record.isNew && pruneErr == nil {
+		p.result.Finish = func(ctx context.Context) error {
+			defer concluded()
+			return p.record.list(ctx, slices.Concat(kept, remaining))
+		}
+		return nil
+	}
 	return cmp.Or(pruneErr, p.record.list(ctx, slices.Concat(kept, remaining)))
 }
 
@@ -133,6 +144,7 @@ func (p *pass) announce(targets []*target) (conclude func()) {
 		if now := p.record.answer(); now != before {
 			answered(p.record.ref(), now)
 		}
+		targets = nil // A second call is for the record alone.
 	}
 }
 

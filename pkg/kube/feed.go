@@ -15,7 +15,7 @@ import (
 const (
 	// watchLifetime, with up to as much again as jitter, is when the server is asked to end a watch.
 	watchLifetime = 5 * time.Minute
-	// A watch that ends within shortWatch has failed.
+	// A watch that ends within shortWatch, and has brought nothing, has failed. A busy server ends those that fall behind.
 	shortWatch = time.Second
 )
 
@@ -38,6 +38,7 @@ type feed[Owner comparable] struct {
 	// Only run touches the rest. knownAt is when the feed last had a watch or polled.
 	knownAt          time.Time
 	watched, polling bool
+	events           int
 }
 
 func (f *feed[Owner]) run(ctx context.Context) {
@@ -113,8 +114,8 @@ func (f *feed[Owner]) setPolling(cause error) {
 // watch renews a watch until that fails. Only a list is safe then: the server may have lost or rewound its history.
 func (f *feed[Owner]) watch(ctx context.Context, version string) (err error) {
 	for err == nil {
-		began := time.Now()
-		if version, err = f.watchOnce(ctx, version); err == nil && time.Since(began) < shortWatch {
+		began, before := time.Now(), f.events
+		if version, err = f.watchOnce(ctx, version); err == nil && time.Since(began) < shortWatch && f.events == before {
 			err = errors.New("the watch ended at once")
 		}
 	}
@@ -140,6 +141,7 @@ func (f *feed[Owner]) watchOnce(ctx context.Context, version string) (reached st
 			return "", cmp.Or(ctx.Err(), err)
 		}
 		if version = e.state.version; e.eventType != watch.Bookmark {
+			f.events++
 			f.see(e)
 		}
 	}
