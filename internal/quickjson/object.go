@@ -15,6 +15,12 @@ func UnmarshalObject(data []byte) (object map[string]any, _ error) {
 	return object, err
 }
 
+// UnmarshalPlainObject is [UnmarshalObject], but refuses a repeated key and text that is not UTF-8.
+func UnmarshalPlainObject(data []byte) (object map[string]any, _ error) {
+	err := json.Unmarshal(data, (*unstructured)(&object))
+	return object, err
+}
+
 type unstructured map[string]any
 
 func (u *unstructured) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {

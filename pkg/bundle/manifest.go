@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	workv1 "open-cluster-management.io/api/work/v1"
 	kjson "sigs.k8s.io/json"
+
+	"github.com/spokewire/spokewire/internal/quickjson"
 )
 
 // ParseManifest decodes a manifest and checks that it names one object.
@@ -22,8 +24,7 @@ func ParseManifest(m workv1.Manifest) (*unstructured.Unstructured, error) {
 }
 
 func parseManifest(m workv1.Manifest, path *field.Path) (*unstructured.Unstructured, field.ErrorList) {
-	var decoded any
-	duplicates, err := kjson.UnmarshalStrict(m.Raw, &decoded, kjson.DisallowDuplicateFields)
+	decoded, duplicates, err := decodeManifest(m.Raw)
 	if depthOf(decoded) > maxDepth {
 		return nil, field.ErrorList{invalid(path, tooDeep)}
 	}
@@ -41,6 +42,15 @@ func parseManifest(m workv1.Manifest, path *field.Path) (*unstructured.Unstructu
 		return nil, errs
 	}
 	return obj, nil
+}
+
+// decodeManifest leaves what is odd to Kubernetes' slower decoder, which says more about it.
+func decodeManifest(text []byte) (decoded any, duplicates []error, err error) {
+	if object, err := quickjson.UnmarshalPlainObject(text); err == nil {
+		return object, nil, nil
+	}
+	duplicates, err = kjson.UnmarshalStrict(text, &decoded, kjson.DisallowDuplicateFields)
+	return decoded, duplicates, err
 }
 
 func depthOf(node any) int {
