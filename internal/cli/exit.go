@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/url"
@@ -29,7 +30,10 @@ var (
 // exitError turns what a command returns into what the program ends with.
 func (c *client) exitError(err error) error {
 	code := 0
+	_, untrusted := errors.AsType[x509.UnknownAuthorityError](err)
 	switch unreachable, ok := errors.AsType[*url.Error](err); {
+	case ok && untrusted:
+		code, err = exitUnreachable, fmt.Errorf(`cannot trust the hub at %s: %w; the kubeconfig is another hub's, or from before "hub keys rotate"`, c.host, unreachable.Err)
 	case ok && !errors.Is(err, context.Canceled):
 		code, err = exitUnreachable, fmt.Errorf(`cannot reach the hub at %s: %w; is "hub serve" running?`, c.host, unreachable.Err)
 	case errors.Is(err, errDifferences):
