@@ -228,7 +228,7 @@ func TestTheHubsKeysAreRotatedUnderARunningAgentOnEveryReplica(t *testing.T) {
 	r.awaitLog(r.agent.Process, "(?s)credentials renewed.*credentials renewed")
 	assert.NotContains(t, r.run("keys", "ca"), oldCA)
 	_, err = r.try("get", "--kubeconfig", r.file("old.kubeconfig", string(old)))
-	require.Error(t, err)
+	require.ErrorContains(t, err, `from before "hub keys rotate"`)
 
 	require.NoError(t, r.agent.Stop())
 	r.start(r.agent.Process)

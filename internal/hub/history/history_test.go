@@ -115,6 +115,18 @@ func withFeedback(kind, text string) workv1.ManifestCondition {
 	}
 }
 
+func TestARuleNamedRepairedIsNoDrift(t *testing.T) {
+	h := newHub(t)
+	h.Put("shop", "", "one")
+	ruled := withFeedback("ConfigMap", "one")
+	ruled.Conditions = conditions(1, "Repaired=True Manifest is Repaired")
+	ruled.Conditions[0].Reason = workv1.ConditionRuleEvaluated
+	h.reportWith("shop", ruled, well...)
+	story := lines(h.read(ofShop).Items)
+	assert.Contains(t, story, "healthy")
+	assert.NotContains(t, story, "drift")
+}
+
 func TestOneTimelineTellsABundlesStory(t *testing.T) {
 	h := newHub(t)
 	h.link(store.Online)
