@@ -46,19 +46,10 @@ func BenchmarkStatus(b *testing.B) {
 	stopKubelet()
 	pods := s.awaitPods(bundles)
 
-	// Idle counts the statuses and the API requests of a minute in which nothing happens.
-	b.Run("Idle", func(b *testing.B) {
-		s.awaitQuiet()
-		sent, requests := s.metric(s.agent, statusesSent), len(s.Requests())
-		idle(b, time.Minute)
-		b.ReportMetric(b.Elapsed().Seconds(), "seconds")
-		b.ReportMetric(float64(s.metric(s.agent, statusesSent)-sent), "statuses")
-		b.ReportMetric(float64(len(s.Requests())-requests), "api-requests")
-	})
-
 	// Change breaks one Pod after another. It times each from that request to the hub's first watch event
 	// that shows the Pod so, and to the one in which the controllers have followed and the bundle names it as the cause.
 	b.Run("Change", func(b *testing.B) {
+		s.awaitQuiet()
 		api := s.bundle(b, "").api
 		head, err := api.List(b.Context(), metav1.ListOptions{FieldSelector: "metadata.name=" + appName(0)})
 		require.NoError(b, err)
@@ -161,7 +152,7 @@ func BenchmarkUnmanagedObjects(b *testing.B) {
 	}
 }
 
-// benchRounds is what "make bench" asks for.
+// benchRounds is what "make bench-parts" asks for.
 const benchRounds = 200
 
 // idle spreads a time in which nothing is done over the rounds.
