@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -24,6 +26,9 @@ import (
 	"github.com/spokewire/spokewire/internal/process"
 	"github.com/spokewire/spokewire/pkg/kube"
 )
+
+// gcPercent is low because what a bundle leaves in memory lies scattered over the heap as it was at its largest, and so keeps most of that.
+const gcPercent = 50
 
 var watchScopes = []kube.Scope{kube.ScopeAuto, kube.ScopeRoot, kube.ScopeNamespace}
 
@@ -89,7 +94,9 @@ func (o *options) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	agent.KeepHeapSmall()
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	for err = errJoined; errors.Is(err, errJoined); {
 		err = o.runOnce(ctx, logger)
 	}

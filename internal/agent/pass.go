@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -12,7 +11,6 @@ import (
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/spokewire/spokewire/internal/agent/inbox"
-	"github.com/spokewire/spokewire/internal/agent/journal"
 	"github.com/spokewire/spokewire/pkg/apply"
 	"github.com/spokewire/spokewire/pkg/bundle"
 	"github.com/spokewire/spokewire/pkg/kube"
@@ -167,19 +165,22 @@ func startAfresh(tx *stateTx, k key, t *tracker) error {
 // settle stores what the next pass needs and, if this one is done, marks its spec as acted on.
 func (a *Agent) settle(k key, t *tracker, acted bundle.Spec, memory apply.Memory, done bool) error {
 	return a.state.update(func(tx *stateTx) error {
-		var err error
-		if !acted.IsDelete() {
-			err = errors.Join(tx.put(memoryBucket, k, memory), putFinished(tx, k, t.finished), putRepairs(tx, k, t.repairs))
-		} else if done {
-			err = startAfresh(tx, k, t)
+		if done { // This reads before it writes, so an entry that cannot be read fails no other write of the commit.
+			err := editEntry(tx, k, func(entry *inbox.Entry) {
+				// A newer spec may have come during the pass.
+				entry.Settled = entry.Settled || (len(entry.Earlier) == 0 && sameSpec(entry.Spec, acted))
+			})
+			if err != nil {
+				return err
+			}
 		}
-		if err != nil || !done {
-			return err
+		switch {
+		case !acted.IsDelete():
+			return errors.Join(tx.put(memoryBucket, k, memory), putFinished(tx, k, t.finished), putRepairs(tx, k, t.repairs))
+		case done:
+			return startAfresh(tx, k, t)
 		}
-		return editEntry(tx, k, func(entry *inbox.Entry) {
-			// A newer spec may have come during the pass.
-			entry.Settled = entry.Settled || (len(entry.Earlier) == 0 && sameSpec(entry.Spec, acted))
-		})
+		return nil
 	})
 }
 
@@ -212,57 +213,4 @@ func (a *Agent) reportDeleting(k key, t *tracker) {
 
 func waitingFor(terminating []kube.Ref) string {
 	return fmt.Sprintf("waiting for %d object(s) to go, such as %s", len(terminating), terminating[0])
-}
-
-// failure returns the first thing that went wrong in the last pass.
-func (t *tracker) failure() error {
-	if t.err != nil {
-		return t.err
-	}
-	for _, outcome := range t.outcomes {
-		if outcome.Err != nil {
-			return fmt.Errorf("%s %s: %w", outcome.Meta.Kind, outcome.Meta.Name, outcome.Err)
-		}
-	}
-	return nil
-}
-
-// curable reports whether the last pass had a failure that may pass without a new spec.
-func (t *tracker) curable() bool {
-	return apply.Retryable(t.err) || slices.ContainsFunc(t.outcomes, func(o apply.Outcome) bool { return apply.Retryable(o.Err) })
-}
-
-// logFailure keeps quiet about a failure that was there before.
-func (a *Agent) logFailure(t *tracker, previous error) {
-	if failure := t.failure(); failure != nil && (previous == nil || previous.Error() != failure.Error()) {
-		a.Logger.Warn("bundle failed", "bundle", t.spec.NameOrID(), "version", t.spec.Version, "error", failure)
-		a.journal.Did(journal.Failed, t.spec.Header, failure.Error())
-	}
-}
-
-func (a *Agent) logPass(t *tracker, previous error, wasSettled bool) {
-	if a.logFailure(t, previous); t.failure() != nil {
-		a.metrics.passes.WithLabelValues("failed").Inc()
-		return
-	}
-	log := a.Logger.With("bundle", t.spec.NameOrID(), "version", t.spec.Version)
-	a.metrics.passes.WithLabelValues("ok").Inc()
-	changed := 0
-	for _, outcome := range t.outcomes {
-		if outcome.Action != apply.Unchanged {
-			changed++
-		}
-	}
-	switch {
-	case len(t.terminating) > 0 && changed == 0:
-		log.Debug("objects are terminating", "count", len(t.terminating))
-	case t.spec.IsDelete():
-		log.Info("bundle deleted")
-		a.journal.Did(journal.Deleted, t.spec.Header, "")
-	default:
-		log.Info("bundle applied", "changed", changed)
-		if !wasSettled || changed > 0 || previous != nil { // Or each start would fill the journal with every bundle.
-			a.journal.Did(journal.Applied, t.spec.Header, fmt.Sprintf("%d of %d objects changed", changed, len(t.outcomes)))
-		}
-	}
 }

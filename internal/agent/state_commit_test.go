@@ -55,7 +55,7 @@ func TestAWriteIsStoredIfAndOnlyIfItSaysSo(t *testing.T) {
 	for _, err := range updateTogether(t, s, put(3, nil), put(4, fault), put(5, nil)) {
 		assert.ErrorIs(t, err, fault)
 	}
-	s.unmap()
+	s.dropPages()
 	require.NoError(t, s.db.Close())
 
 	s, _, err = openState(dir, "edge1", "hub:1")

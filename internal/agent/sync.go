@@ -2,17 +2,13 @@ package agent
 
 import (
 	"context"
-	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/spokewire/spokewire/internal/agent/inbox"
-	"github.com/spokewire/spokewire/pkg/apply"
 	"github.com/spokewire/spokewire/pkg/bundle"
 	"github.com/spokewire/spokewire/pkg/kube"
-	"github.com/spokewire/spokewire/pkg/statussync"
 )
 
 const (
@@ -25,41 +21,6 @@ const (
 	restFactor  = 5
 	longestRest = 200 * time.Millisecond
 )
-
-// tracker is what the last pass over a bundle left behind. But for the atomic fields, only
-// the worker that has the bundle's key touches it.
-type tracker struct {
-	// changed means that the inbox has something that no pass has seen.
-	changed atomic.Bool
-	// hasNews means that a watch has seen something that no status has.
-	hasNews   atomic.Bool
-	interrupt atomic.Pointer[context.CancelFunc]
-
-	// spec is the version of the last pass, without its manifests.
-	spec        bundle.Spec
-	outcomes    []apply.Outcome
-	terminating []kube.Ref
-	record      kube.Ref
-	err         error
-
-	finished statussync.Finished
-	repairs  repairs
-	cache    statussync.Cache
-
-	// looked has, for each outcome, the resource version at which its object was last checked for drift.
-	looked []string
-	// recordLooked is the same for the record, or nil.
-	recordLooked *string
-	contests     map[kube.Ref]contest
-	// lookAt is when to look again without a watch event, or zero.
-	lookAt time.Time
-	// Until restUntil, watch events wait.
-	restUntil time.Time
-
-	backoff wait.Backoff
-	// retryAt is zero if the last pass left nothing to try again.
-	retryAt time.Time
-}
 
 // schedule asks for a pass over what the inbox holds.
 func (a *Agent) schedule(k key) {
@@ -95,7 +56,7 @@ func (a *Agent) noticed(k key) {
 }
 
 // expect begins to watch objects before a pass writes them. A Job may finish, and be removed, before that is over.
-func (a *Agent) expect(h bundle.Header, manifests map[kube.Ref]*unstructured.Unstructured) func(kube.Ref, *unstructured.Unstructured) {
+func (a *Agent) expect(h bundle.Header, manifests map[kube.Ref]*unstructured.Unstructured) *kube.Expectation {
 	return a.watcher.ExpectManifests(inbox.KeyOf(h), manifests)
 }
 
@@ -173,33 +134,11 @@ func (a *Agent) watch(k key, t *tracker) {
 		}
 		refs = append(refs, ref)
 		if outcome.Live != nil {
-			a.watcher.Observe(ref, outcome.Live)
+			a.watcher.Observe(ref, outcome.Live) // A repair's, which the engine has not passed on.
 			t.outcomes[i].Live, t.looked[i] = nil, versionOf(outcome.Live)
 		}
 	}
 	a.watcher.Track(k, refs)
-}
-
-// isDue is false for the echo of a pass's own writes, which that pass has reported.
-func (t *tracker) isDue() bool {
-	return t.changed.Load() || t.hasNews.Load() || !t.retryAt.IsZero() || !t.lookAt.IsZero()
-}
-
-func (t *tracker) retry() {
-	if t.retryAt.IsZero() {
-		t.retryAt = time.Now().Add(t.backoff.Step())
-	}
-}
-
-func (t *tracker) retrySoon() {
-	t.backoff, t.retryAt = retryBackoff, time.Time{}
-	t.retry()
-}
-
-func (t *tracker) lookAgain(at time.Time) {
-	if t.lookAt.IsZero() || at.Before(t.lookAt) {
-		t.lookAt = at
-	}
 }
 
 // forget drops a deleted bundle's tracker, unless a new spec has come meanwhile.

@@ -19,7 +19,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -35,31 +34,28 @@ type Config struct {
 	Client *kube.Client
 	// Hub is the broker's host:port as configured. Its hash starts every record's name.
 	Hub string
-	// Expect, if set, is told of objects before Apply first asks for them, with their manifests, which it
-	// must not change; the record has none. What it returns is then given each as Apply leaves it. A
-	// caller that watches the objects so need not read them again.
-	Expect func(bundle.Header, map[kube.Ref]*unstructured.Unstructured) (answered func(kube.Ref, *unstructured.Unstructured))
+	// Expect, if set, is told of objects before Apply first asks for them, with their manifests, which it must not change;
+	// the record has none. A caller that watches them returns its watcher's expectation, and so spares both sides their reads.
+	Expect func(bundle.Header, map[kube.Ref]*unstructured.Unstructured) *kube.Expectation
 	// ReturnEarly lets Apply leave a new record's last write to [Result.Finish], so that the caller can report first.
 	ReturnEarly bool
 }
 
 // Engine applies bundles to one cluster.
 type Engine struct {
-	client      *kube.Client
-	hubHash     string
-	schemas     *schemas
-	claims      *claims
-	expect      func(bundle.Header, map[kube.Ref]*unstructured.Unstructured) func(kube.Ref, *unstructured.Unstructured)
-	returnEarly bool
-	// recordsMet has the name of each bundle that was seen to have a record. It is only a hint.
-	recordsMet sync.Map
+	client  *kube.Client
+	hubHash string
+	schemas *schemas
+	claims  *claims
+	// config has the caller's part in a pass.
+	config Config
 	// crdMet is when the records' CRD was first seen, or installed.
 	crdMet atomic.Pointer[time.Time]
 }
 
 // New makes no request.
 func New(config Config) *Engine {
-	return &Engine{client: config.Client, hubHash: hexSHA256([]byte(config.Hub)), schemas: newSchemas(config.Client), claims: newClaims(), expect: config.Expect, returnEarly: config.ReturnEarly}
+	return &Engine{client: config.Client, hubHash: hexSHA256([]byte(config.Hub)), schemas: newSchemas(config.Client), claims: newClaims(), config: config}
 }
 
 // pass is one call's work on one bundle.
@@ -97,9 +93,12 @@ func (p *pass) apply(ctx context.Context) error {
 	p.resolve(ctx)
 	known, custom := p.splitByDefinition()
 	all := slices.Concat(known, custom)
-	concluded := p.announce(known)
-	defer concluded()
-	if err := p.claimLiveRecord(ctx, all); err != nil {
+	expected := p.announce(known)
+	defer func() {
+		passOn(expected, known)
+		p.record.passOn(expected)
+	}()
+	if err := p.claimLiveRecord(ctx, all, expected); err != nil {
 		return err
 	}
 	if err := p.record.intend(ctx, all); err != nil {
@@ -115,9 +114,9 @@ func (p *pass) apply(ctx context.Context) error {
 	remaining, pruneErr := p.releaseAll(ctx, dropped, kept)
 	p.retain(slices.Concat(kept, remaining))
 	p.result.Memory.keepOnly(kept)
-	if p.returnEarly && p.record.isNew && pruneErr == nil {
+	if p.config.ReturnEarly && p.record.isNew && pruneErr == nil {
 		p.result.Finish = func(ctx context.Context) error {
-			defer concluded()
+			defer p.record.passOn(expected)
 			return p.record.list(ctx, slices.Concat(kept, remaining))
 		}
 		return nil
@@ -125,32 +124,9 @@ func (p *pass) apply(ctx context.Context) error {
 	return cmp.Or(pruneErr, p.record.list(ctx, slices.Concat(kept, remaining)))
 }
 
-// announce tells the caller of targets and of the record. Call what it returns once they are dealt with.
-func (p *pass) announce(targets []*target) (conclude func()) {
-	if p.expect == nil {
-		return func() {}
-	}
-	manifests := map[kube.Ref]*unstructured.Unstructured{{GroupVersionResource: recordResource, Name: p.recordName(p.spec.Header)}: nil}
-	for _, t := range targets {
-		manifests[t.ref] = t.manifest
-	}
-	answered, before := p.expect(p.spec.Header, manifests), p.record.answer()
-	return func() {
-		for _, t := range targets {
-			if t.Live != nil {
-				answered(t.ref, t.Live)
-			}
-		}
-		if now := p.record.answer(); now != before {
-			answered(p.record.ref(), now)
-		}
-		targets = nil // A second call is for the record alone.
-	}
-}
-
 // claimLiveRecord first finishes off a record that someone has deleted, as OCM does.
-func (p *pass) claimLiveRecord(ctx context.Context, targets []*target) (err error) {
-	if p.record, err = p.claimRecord(ctx, targets); err != nil {
+func (p *pass) claimLiveRecord(ctx context.Context, targets []*target, expected *kube.Expectation) (err error) {
+	if p.record, err = p.claimRecord(ctx, targets, expected); err != nil {
 		return err
 	}
 	p.result.Record = p.record.ref()
@@ -159,7 +135,7 @@ func (p *pass) claimLiveRecord(ctx context.Context, targets []*target) (err erro
 	}
 	if err = p.releaseRecord(ctx); err == nil && len(p.result.Terminating) == 0 {
 		p.result.Memory = Memory{}.clone()
-		p.record, err = p.claimRecord(ctx, targets)
+		p.record, err = p.claimRecord(ctx, targets, nil)
 	}
 	if err == nil && p.record.DeletionTimestamp != nil {
 		err = fmt.Errorf("someone has deleted AppliedManifestWork %s; the bundle is applied again when it is gone", p.record.Name)

@@ -91,30 +91,12 @@ func (p *pass) convergeAlone(ctx context.Context, t *target, s situation) error 
 	}
 	defer unlock()
 	s.peers, s.owner = peers, p.record.reference()
-	if p.record.isNew && len(peers) == 0 && s.last.Manifest == nil && p.createUnread(ctx, t, s) {
-		return nil
+	if t.unseen && len(peers) == 0 && s.last.Manifest == nil {
+		if done, err := p.createUnread(ctx, t, s); done {
+			return err
+		}
 	}
 	return retry.OnError(raceBackoff, isRace, func() error { return p.converge(ctx, t, &s) })
-}
-
-// createUnread spares a new bundle's objects, which seldom exist, the read that would say so. Any
-// refusal leaves the object to the usual way, since the server may give it before it looks for one that exists.
-func (p *pass) createUnread(ctx context.Context, t *target, s situation) (created bool) {
-	p.look(t, &s, nil)
-	next, err := p.plan(ctx, &s)
-	if err != nil || next.verb == leave || !s.owned { // What a bundle orphans is often a patch of someone's object.
-		return false
-	}
-	if next.verb == serverSideApply {
-		mapAt(next.body, "metadata")["resourceVersion"] = noSuchVersion
-	}
-	written, err := send(ctx, p.client, t.ref, next, s.strategy, nil)
-	if err != nil {
-		return false
-	}
-	t.wrote(written, nil)
-	p.note(t, next)
-	return true
 }
 
 func (p *pass) converge(ctx context.Context, t *target, s *situation) error {

@@ -75,7 +75,7 @@ func (p *pass) applyCustom(ctx context.Context, targets []*target) {
 	}
 
 	targets = inApplyOrder(targets)
-	defer p.announce(targets)()
+	defer passOn(p.announce(targets), targets)
 	err := p.record.intend(ctx, targets)
 	deadline = time.Now().Add(schemaWithin)
 	for _, t := range targets {

@@ -2,6 +2,8 @@ package apply_test
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 
@@ -58,29 +60,50 @@ func TestALaterObjectIsListedBeforeItIsWritten(t *testing.T) {
 	assert.NotContains(t, b.Get(testenv.Records, b.recordName()).GetAnnotations(), "spokewire.io/first-objects")
 }
 
+// watched gives the engine a running watch on ConfigMaps and records. If it lags, it is as it was when this returned.
+func (b *testBundle) watched(lags bool) {
+	b.t.Helper()
+	client, err := kube.NewClient(b.User.Config)
+	require.NoError(b.t, err)
+	watcher := kube.NewWatcher(client, func(string) {})
+	testenv.Background(b.t, watcher.Run)
+	refs := []kube.Ref{{GroupVersionResource: testenv.Records, Name: b.recordName()}, {GroupVersionResource: testenv.ConfigMaps, Namespace: b.Name, Name: "a"}}
+	watcher.Track("first", refs)
+	require.NoError(b.t, watcher.Synced(b.t.Context()))
+	_, err = client.Resolve(b.t.Context(), testenv.ConfigMaps.GroupVersion().WithKind("ConfigMap"), "", "")
+	require.NoError(b.t, err)
+	early := watcher.Expect("first", refs, nil)
+	b.engine = apply.New(apply.Config{Client: client, Hub: b.Name, Expect: func(h bundle.Header, manifests map[kube.Ref]*unstructured.Unstructured) *kube.Expectation {
+		if lags {
+			return early
+		}
+		return watcher.Expect(h.Name, slices.Collect(maps.Keys(manifests)), nil)
+	}})
+}
+
 func TestANewBundleReadsNothing(t *testing.T) {
-	withBothStrategies(t, func(t *testing.T, first *testBundle, options string) {
-		first.mustApply(options, first.ConfigMap("first", "1")) // It discovers the kind.
-		before := len(first.Requests())
-		first.bundle("second").mustApply(options, first.ConfigMap("a", "1"), first.ConfigMap("b", "1"))
-		assert.Len(t, first.Requests()[before:], 4, "the objects, and the record before and after")
+	withBothStrategies(t, func(t *testing.T, b *testBundle, options string) {
+		b.watched(false)
+		before := len(b.Requests("watch", "list"))
+		b.mustApply(options, b.ConfigMap("a", "1"), b.ConfigMap("b", "1"))
+		assert.Len(t, b.Requests("watch", "list")[before:], 4, "the objects, and the record before and after")
 	})
 }
 
-func TestANewBundleTakesNoObjectThatExistsForCreated(t *testing.T) {
+func TestWhatAWatchHasYetToSeeIsAdopted(t *testing.T) {
 	withBothStrategies(t, func(t *testing.T, b *testBundle, options string) {
+		b.watched(true)
 		b.Create(testenv.ConfigMaps, b.ConfigMap("a", "1"))
 		assert.Equal(t, []apply.Action{apply.Updated}, b.mustApply(options, b.ConfigMap("a", "1")))
+		b.mustApply(options, b.ConfigMap("a", "1")) // Its record is there too now.
 	})
 }
 
-func TestAnObjectIsAdoptedWithoutTheRightToCreateIt(t *testing.T) {
+// The server would charge a quota for it, and keep the charge.
+func TestWhatAWatchHasSeenGetsNoCreate(t *testing.T) {
 	b := newSpoke(t).bundle("shop")
-	b.Create(testenv.ConfigMaps, b.ConfigMap("a", "theirs"))
-	b.Limit(`{apiGroups: [""], resources: [configmaps], verbs: [get, patch]}`, `{apiGroups: [work.open-cluster-management.io], resources: ["*"], verbs: ["*"]}`)
-	client, err := kube.NewClient(b.User.Config)
-	require.NoError(t, err)
-	b.engine = apply.New(apply.Config{Client: client, Hub: b.Name})
-	b.mustApply("", b.ConfigMap("a", "ours"))
-	assert.Equal(t, map[string]string{"a": "ours"}, b.Values())
+	b.Create(testenv.ConfigMaps, b.ConfigMap("b", "theirs"))
+	b.watched(false)
+	b.mustApply("", b.ConfigMap("b", "ours"))
+	assert.NotRegexp(t, `create \S+/configmaps`, strings.Join(b.Writes(), "\n"))
 }

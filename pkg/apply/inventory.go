@@ -1,10 +1,12 @@
 package apply
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
+	"unicode"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -17,7 +19,7 @@ import (
 // recorded is an object in a record. With no UID, it stands for whichever object has that name.
 type recorded = workv1.AppliedManifestResourceMeta
 
-// intentAnnotation stands in for the list while that is empty. The server drops the
+// intentAnnotation stands in for the list while that is empty, and goes with the next version. The server drops the
 // status of what it creates, so to list the first objects there would take another write.
 const (
 	intentAnnotation = "spokewire.io/first-objects"
@@ -34,7 +36,8 @@ func (r *record) objects() []recorded {
 
 func (r *record) intendAtCreation(targets []*target) {
 	if objects := r.with(targets); len(objects) > 0 {
-		if text := encode(objects); len(text) <= maxIntentBytes {
+		// The record may go as an apply, whose YAML takes no control characters.
+		if text := encode(objects); len(text) <= maxIntentBytes && !bytes.ContainsFunc(text, func(c rune) bool { return !unicode.IsPrint(c) }) {
 			r.Annotations[intentAnnotation] = string(text)
 		}
 	}

@@ -49,15 +49,11 @@ type record struct {
 	lastAnswer *unstructured.Unstructured
 }
 
-// answer returns nil if there is no record yet.
-func (r *record) answer() *unstructured.Unstructured {
-	if r == nil {
-		return nil
-	}
-	return r.lastAnswer
-}
-
 func (e *Engine) recordName(h bundle.Header) string { return e.hubHash + "-" + h.NameOrID() }
+
+func (e *Engine) recordRef(h bundle.Header) kube.Ref {
+	return kube.Ref{GroupVersionResource: recordResource, Name: e.recordName(h)}
+}
 
 func (r *record) ref() kube.Ref { return kube.Ref{GroupVersionResource: recordResource, Name: r.Name} }
 
@@ -99,10 +95,10 @@ func (e *Engine) findRecord(ctx context.Context, h bundle.Header) (*record, erro
 }
 
 // claimRecord returns the bundle's record, created or marked with this version as needed.
-func (p *pass) claimRecord(ctx context.Context, targets []*target) (*record, error) {
+func (p *pass) claimRecord(ctx context.Context, targets []*target, expected *kube.Expectation) (*record, error) {
 	h := p.spec.Header
-	if _, met := p.recordsMet.LoadOrStore(h.NameOrID(), nil); !met && len(p.result.Memory.applied) == 0 {
-		if r, err := p.createRecord(ctx, targets); !apierrors.IsAlreadyExists(err) && !apierrors.IsConflict(err) && !apierrors.IsForbidden(err) {
+	if expected.Unseen(p.recordRef(h)) {
+		if r, err := p.createRecord(ctx, targets); !wasThereAfterAll(err) {
 			return r, err
 		}
 	}

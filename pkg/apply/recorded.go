@@ -27,9 +27,6 @@ func (e *Engine) Recorded(ctx context.Context, cluster string) (headers []bundle
 		}
 		for _, r := range page.Items {
 			name, ours := strings.CutPrefix(r.GetName(), e.hubHash+"-")
-			if ours {
-				e.recordsMet.Store(strings.Clone(name), nil)
-			}
 			if h, ok := recordedHeader(cluster, name, r.GetAnnotations()); ours && ok {
 				headers = append(headers, h)
 			}

@@ -59,7 +59,6 @@ func (p *pass) releaseRecord(ctx context.Context) error {
 	if p.retain(remaining); len(remaining) > 0 {
 		return err
 	}
-	p.recordsMet.Delete(p.spec.NameOrID())
 	return p.record.remove(ctx)
 }
 

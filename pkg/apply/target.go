@@ -24,6 +24,8 @@ type target struct {
 	ignoreFields []workv1.IgnoreField
 	// owned means that the object goes with the bundle.
 	owned bool
+	// unseen means that the caller's watch has never seen the object, and no request has been made for it.
+	unseen bool
 	// staysGone means that the object will not be created again once it is deleted.
 	staysGone bool
 	// authorized means that the executor, if there is one, has the rights for it.

@@ -15,9 +15,6 @@ import (
 	"github.com/spokewire/spokewire/pkg/kube"
 )
 
-// noSuchVersion makes an apply a create: the server ignores it for a new object, and for any other it is a conflict.
-const noSuchVersion = "9223372036854775807"
-
 var dryRun = []string{metav1.DryRunAll}
 
 // write sends a step to the cluster, after the checks that must come before it.

@@ -47,11 +47,16 @@ func eventsIn(stream io.Reader) iter.Seq2[objectEvent, error] {
 	return func(yield func(objectEvent, error) bool) {
 		for decoder := jsontext.NewDecoder(stream, quickjson.Lenient); ; {
 			e, err := readEvent(decoder)
-			if errors.Is(err, io.ErrUnexpectedEOF) || utilnet.IsProbableEOF(err) || utilnet.IsTimeout(err) || !yield(e, err) || err != nil {
+			if isEnd(err) || !yield(e, err) || err != nil {
 				return
 			}
 		}
 	}
+}
+
+func isEnd(err error) bool {
+	_, isReported := errors.AsType[*apierrors.StatusError](err) // Its text may be that of a broken connection of the server's own.
+	return !isReported && (errors.Is(err, io.ErrUnexpectedEOF) || utilnet.IsProbableEOF(err) || utilnet.IsTimeout(err))
 }
 
 func readEvent(decoder *jsontext.Decoder) (objectEvent, error) {

@@ -17,7 +17,9 @@ func TestAnAnswerSparesTheFirstRead(t *testing.T) {
 	expected, late := f.ref, f.ref
 	expected.Name, late.Name = "expected", "late"
 
-	answered := f.Expect("writer", []kube.Ref{expected}, nil)
+	expectation := f.Expect("writer", []kube.Ref{expected}, nil)
+	assert.True(t, expectation.Unseen(expected))
+	answered := expectation.Answered
 	answered(expected, s.Create(testenv.ConfigMaps, s.ConfigMap("expected", "1")))
 	before := len(s.Requests())
 	live, err := f.Get(t.Context(), expected)
@@ -35,6 +37,8 @@ func TestAnAnswerSparesTheFirstRead(t *testing.T) {
 	live, err = f.Get(t.Context(), late)
 	require.NoError(t, err)
 	assert.Equal(t, map[string]any{"value": "2"}, live.Object["data"])
+	f.Track("other", nil)
+	assert.False(t, f.Expect("other", []kube.Ref{late}, nil).Unseen(late))
 }
 
 func TestOnlyASelectionThatMayHaveMembersIsListed(t *testing.T) {

@@ -32,9 +32,9 @@ type feed[Owner comparable] struct {
 	// served has an item when someone has seen an object of the resource.
 	served chan struct{}
 
-	// The watcher's lock guards these. While the feed is watching, sighted has each label since its list.
+	// The watcher's lock guards these. While the feed is watching, sighted has each name and label since its list.
 	synced, watching bool
-	sighted          *sightings
+	sighted          sightings
 	// Only run touches the rest. knownAt is when the feed last had a watch or polled.
 	knownAt          time.Time
 	watched, polling bool
@@ -67,13 +67,13 @@ func (f *feed[Owner]) run(ctx context.Context) {
 			return
 		case apierrors.IsNotFound(err) && !listed:
 			f.replace(f.newSnapshot(), "", asked) // Its CRD is gone, or no longer has this version.
-			f.noteSynced(false)
+			f.noteSynced()
 			served = f.served
 		case refused || overdue:
 			if f.setPolling(err); !listed {
 				f.poll(ctx, err)
 			}
-			if f.noteSynced(false); refused {
+			if f.noteSynced(); refused {
 				pause = every
 			}
 		}
@@ -85,9 +85,9 @@ func (f *feed[Owner]) run(ctx context.Context) {
 	}
 }
 
-func (f *feed[Owner]) noteSynced(watching bool) {
+func (f *feed[Owner]) noteSynced() {
 	f.knownAt = time.Now()
-	f.edit(func() { f.synced, f.watching = true, watching })
+	f.edit(func() { f.synced = true })
 }
 
 // edit makes a change that may call for other feeds.
@@ -113,6 +113,7 @@ func (f *feed[Owner]) setPolling(cause error) {
 
 // watch renews a watch until that fails. Only a list is safe then: the server may have lost or rewound its history.
 func (f *feed[Owner]) watch(ctx context.Context, version string) (err error) {
+	defer f.edit(func() { f.watching = false })
 	for err == nil {
 		began, before := time.Now(), f.events
 		if version, err = f.watchOnce(ctx, version); err == nil && time.Since(began) < shortWatch && f.events == before {
@@ -133,8 +134,9 @@ func (f *feed[Owner]) watchOnce(ctx context.Context, version string) (reached st
 	defer stream.Close()
 	f.watched = true
 	f.setPolling(nil)
-	f.noteSynced(true)
-	defer f.noteSynced(false)
+	f.edit(func() { f.watching = true })
+	f.noteSynced()
+	defer f.noteSynced()
 
 	for e, err := range eventsIn(stream) {
 		if err != nil {
@@ -152,7 +154,7 @@ func (f *feed[Owner]) see(e objectEvent) {
 	w := f.watcher
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	f.sighted.note(e.namespace, e.labels)
+	f.sighted.note(e.namespace, e.name, e.labels)
 	namespace, now := w.namespace(f.scope.GroupVersionResource, e.namespace), w.now()
 	if object := namespace.objects[e.name]; object != nil {
 		live := e.state

@@ -84,24 +84,15 @@ func (w *Watcher[Owner]) Observe(ref Ref, live *unstructured.Unstructured) {
 	w.noteServed(ref)
 }
 
-func (w *Watcher[Owner]) takeAnswer(ref Ref, live *unstructured.Unstructured, began moment) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if object := w.namespace(ref.GroupVersionResource, ref.Namespace).objects[ref.Name]; object != nil {
-		w.takeRead(ref, object, live, began)
-	}
-}
-
-// takeRead takes nil for a 404.
-func (w *Watcher[Owner]) takeRead(ref Ref, object *trackedObject[Owner], live *unstructured.Unstructured, began moment) {
+// takeRead takes nil for a 404, and reports whether an earlier read is now out of date.
+func (w *Watcher[Owner]) takeRead(ref Ref, object *trackedObject[Owner], live *unstructured.Unstructured, began moment) (changed bool) {
 	version := ""
 	if live != nil {
 		version = live.GetResourceVersion()
 		w.noteServed(ref)
 	}
-	if wasRead := object.read; object.take(object.live.update(live), version, began, w.now()) && wasRead {
-		w.notify(&object.interest)
-	}
+	wasRead := object.read
+	return object.take(object.live.update(live), version, began, w.now()) && wasRead
 }
 
 // noteServed ends the pause of a feed that waits for the object's CRD.
@@ -144,7 +135,9 @@ func (w *Watcher[Owner]) readObject(ctx context.Context, ref Ref, object *tracke
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.takeRead(ref, object, live, began)
+	if w.takeRead(ref, object, live, began) {
+		w.notify(&object.interest)
+	}
 	return nil
 }
 

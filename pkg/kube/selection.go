@@ -1,7 +1,6 @@
 package kube
 
 import (
-	"hash/maphash"
 	"maps"
 	"slices"
 
@@ -58,11 +57,11 @@ func (t *trackedSelection[Owner]) end() {
 
 func (t *trackedSelection[Owner]) setMembers(members map[string]*stored) {
 	for name := range t.members {
-		t.index.remove(memberClue(name), t)
+		t.index.remove(nameClue(name), t)
 	}
 	for name, member := range members {
 		t.packer.pack(member)
-		t.index.add(memberClue(name), t)
+		t.index.add(nameClue(name), t)
 	}
 	t.members = members
 }
@@ -97,11 +96,11 @@ func (t *trackedSelection[Owner]) apply(e objectEvent, now moment) (changed bool
 	}
 	if t.learnt = now; !belongs {
 		delete(t.members, e.name)
-		t.index.remove(memberClue(e.name), t)
+		t.index.remove(nameClue(e.name), t)
 		return true
 	}
 	if t.members[e.name] = t.packer.pack(storeWithoutManagedFields(e.state.object())); known == nil {
-		t.index.add(memberClue(e.name), t)
+		t.index.add(nameClue(e.name), t)
 	}
 	return true
 }
@@ -128,7 +127,7 @@ const anyObject clue = ""
 
 func labelClue(key, value string) clue { return clue(key + "=" + value) }
 
-func memberClue(name string) clue { return clue("=" + name) }
+func nameClue(name string) clue { return clue("=" + name) }
 
 // selectionIndex spares each event a look at every selection in its namespace.
 type selectionIndex[Owner comparable] map[clue][]*trackedSelection[Owner]
@@ -148,7 +147,7 @@ func (x selectionIndex[Owner]) concerned(name string, set labels.Set) map[*track
 	if len(x) == 0 {
 		return nil
 	}
-	found, clues := map[*trackedSelection[Owner]]bool{}, []clue{anyObject, memberClue(name)}
+	found, clues := map[*trackedSelection[Owner]]bool{}, []clue{anyObject, nameClue(name)}
 	for key, value := range set {
 		clues = append(clues, labelClue(key, value))
 	}
@@ -158,44 +157,4 @@ func (x selectionIndex[Owner]) concerned(name string, set labels.Set) map[*track
 		}
 	}
 	return found
-}
-
-// sightings is a Bloom filter of the labels that a feed has met. It can tell that a selection is
-// empty, in a fixed space however large the cluster: with 20,000 labels, 199 times in 200.
-// Nil, for a feed that has had no selections, knows nothing.
-type sightings [sightingBits / 64]uint64
-
-const sightingBits = 1 << 19
-
-var sightingSeed = maphash.MakeSeed()
-
-func bitsOf(namespace string, label clue) [2]uint64 {
-	hash := maphash.Comparable(sightingSeed, [2]string{namespace, string(label)})
-	return [2]uint64{hash % sightingBits, (hash >> 32) % sightingBits}
-}
-
-func (s *sightings) note(namespace string, set labels.Set) {
-	if s == nil {
-		return
-	}
-	for key, value := range set {
-		for _, bit := range bitsOf(namespace, labelClue(key, value)) {
-			s[bit/64] |= 1 << (bit % 64)
-		}
-	}
-}
-
-// rulesOut reports whether the selector needs a label that nothing in the namespace has had.
-func (s *sightings) rulesOut(namespace string, selector labels.Selector) bool {
-	if s == nil {
-		return false
-	}
-	for _, label := range requiredLabels(selector) {
-		for _, bit := range bitsOf(namespace, label) {
-			if s[bit/64]&(1<<(bit%64)) == 0 {
-				return true
-			}
-		}
-	}
-	return false
 }

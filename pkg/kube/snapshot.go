@@ -16,7 +16,7 @@ type snapshot[Owner comparable] struct {
 	namespaces map[string]watchedNamespace[Owner]
 	objects    map[*trackedObject[Owner]]*stored
 	members    map[*trackedSelection[Owner]]map[string]*stored
-	sighted    *sightings
+	sighted    sightings
 }
 
 func (f *feed[Owner]) newSnapshot() *snapshot[Owner] {
@@ -24,6 +24,7 @@ func (f *feed[Owner]) newSnapshot() *snapshot[Owner] {
 		namespaces: map[string]watchedNamespace[Owner]{},
 		objects:    map[*trackedObject[Owner]]*stored{},
 		members:    map[*trackedSelection[Owner]]map[string]*stored{},
+		sighted:    sightings{},
 	}
 	f.watcher.mu.Lock()
 	defer f.watcher.mu.Unlock()
@@ -41,9 +42,6 @@ func (f *feed[Owner]) newSnapshot() *snapshot[Owner] {
 			index.add(selection.required, selection)
 		}
 	}
-	if len(s.members) > 0 {
-		s.sighted = new(sightings)
-	}
 	return s
 }
 
@@ -53,7 +51,7 @@ func (s *snapshot[Owner]) add(item unstructured.Unstructured) {
 		s.objects[object] = store(&item)
 	}
 	itemLabels := labels.Set(item.GetLabels())
-	s.sighted.note(item.GetNamespace(), itemLabels)
+	s.sighted.note(item.GetNamespace(), item.GetName(), itemLabels)
 	for selection := range namespace.index.concerned(item.GetName(), itemLabels) {
 		if selection.selector.Matches(itemLabels) {
 			s.members[selection][item.GetName()] = storeWithoutManagedFields(&item)

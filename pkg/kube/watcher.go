@@ -7,8 +7,6 @@ import (
 	"slices"
 	"sync"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 )
@@ -87,25 +85,6 @@ func (w *Watcher[Owner]) Select(owner Owner, selections []Selection) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	replace(w.selected, owner, selections, w.choose, w.unchoose)
-}
-
-// Expect adds to what an owner tracks and selects, before it reads or writes those objects
-// itself. An answer to such a request that it passes on takes the place of [Watcher.Get]'s own,
-// and a selection of which a running watch has never seen a member starts out empty, without a list.
-func (w *Watcher[Owner]) Expect(owner Owner, refs []Ref, selections []Selection) (answered func(Ref, *unstructured.Unstructured)) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	replace(w.tracked, owner, slices.Concat(w.tracked[owner], refs), w.track, w.untrack)
-	replace(w.selected, owner, slices.Concat(w.selected[owner], selections), w.choose, w.unchoose)
-	for _, s := range selections {
-		feeds, selection := w.resources[s.GroupVersionResource].feeds, w.namespace(s.GroupVersionResource, s.Namespace).selections[s.Labels]
-		// A narrow feed ends once there is a wide one, maybe before it has caught up.
-		if f := cmp.Or(feeds[metav1.NamespaceAll], feeds[s.Namespace]); f != nil && f.watching && f.sighted.rulesOut(s.Namespace, selection.selector) {
-			selection.read = true
-		}
-	}
-	began := w.now()
-	return func(ref Ref, live *unstructured.Unstructured) { w.takeAnswer(ref, live, began) }
 }
 
 func (w *Watcher[Owner]) track(owner Owner, ref Ref) {

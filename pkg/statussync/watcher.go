@@ -50,7 +50,7 @@ func (w *Watcher[Owner]) Track(owner Owner, refs []kube.Ref) {
 }
 
 // ExpectManifests is [kube.Watcher.Expect] for objects, and for what their manifests say that they will generate. A manifest may be nil.
-func (w *Watcher[Owner]) ExpectManifests(owner Owner, manifests map[kube.Ref]*unstructured.Unstructured) (answered func(kube.Ref, *unstructured.Unstructured)) {
+func (w *Watcher[Owner]) ExpectManifests(owner Owner, manifests map[kube.Ref]*unstructured.Unstructured) *kube.Expectation {
 	var selections []kube.Selection
 	for ref, manifest := range manifests {
 		if manifest != nil {

@@ -2,4 +2,4 @@
 
 package agent
 
-func (s *state) unmap() {}
+func (s *state) dropPages() {}

@@ -2,7 +2,6 @@ package agent
 
 import (
 	"context"
-	"os"
 	"runtime"
 	"runtime/debug"
 	runtimemetrics "runtime/metrics"
@@ -15,15 +14,6 @@ const (
 	// leastBurstBytes keeps a trickle of small changes from forcing a collection each.
 	leastBurstBytes = 8 << 20
 )
-
-// KeepHeapSmall is for a process that runs an agent, and does nothing if GOGC is set. What a bundle leaves
-// in memory lies scattered over the heap as it was at its largest, and so keeps most of that for good.
-func KeepHeapSmall() {
-	const gcPercent = 50
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
-	}
-}
 
 // shrinkAfterBursts gives back the memory that a burst of work has taken, which the runtime alone keeps for minutes.
 func (a *Agent) shrinkAfterBursts(ctx context.Context) {
@@ -38,7 +28,7 @@ func (a *Agent) shrinkAfterBursts(ctx context.Context) {
 		case <-calm.C:
 			// The cost of a collection goes by what is live, so the bar does too.
 			if allocated, live := heapFigures(); allocated-shrunkAt > max(leastBurstBytes, live) {
-				a.state.unmap()
+				a.state.dropPages()
 				runtime.GC() // Pools take two collections to empty.
 				debug.FreeOSMemory()
 				shrunkAt = allocated
