@@ -10,7 +10,10 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	workv1 "open-cluster-management.io/api/work/v1"
 	kjson "sigs.k8s.io/json"
+
+	"github.com/spokewire/spokewire/internal/quickjson"
 )
 
 const (
@@ -62,6 +65,13 @@ func (c call) decode(into any) error {
 	body, err := c.body()
 	if err != nil || (len(body) == 0 && c.Method == http.MethodDelete) {
 		return err
+	}
+	if work, isBundle := into.(*workv1.ManifestWork); isBundle { // Most are flawless, and so need not the slower decoder's account.
+		var quick workv1.ManifestWork
+		if quickjson.UnmarshalStrict(body, &quick) == nil {
+			*work = quick
+			return nil
+		}
 	}
 	return c.unmarshal(body, into)
 }
