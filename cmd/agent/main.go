@@ -28,7 +28,7 @@ import (
 )
 
 // gcPercent is low because what a bundle leaves in memory lies scattered over the heap as it was at its largest, and so keeps most of that.
-const gcPercent = 50
+const gcPercent = 35
 
 var watchScopes = []kube.Scope{kube.ScopeAuto, kube.ScopeRoot, kube.ScopeNamespace}
 

@@ -53,7 +53,7 @@ func TestAWriteIsStoredIfAndOnlyIfItSaysSo(t *testing.T) {
 	assert.Equal(t, []error{nil, fault, nil}, updateTogether(t, s, put(1, nil), func(*stateTx) error { return fault }, put(2, nil)))
 	assert.Len(t, commits, 1)
 	for _, err := range updateTogether(t, s, put(3, nil), put(4, fault), put(5, nil)) {
-		assert.ErrorIs(t, err, fault)
+		require.ErrorIs(t, err, fault)
 	}
 	s.dropPages()
 	require.NoError(t, s.db.Close())
