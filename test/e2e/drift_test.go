@@ -132,6 +132,7 @@ func TestAnIdleAgentOnlyWatches(t *testing.T) {
 		", updateStrategy: {type: ServerSideApply, serverSideApply: {ignoreFields: [{jsonPaths: [.spec.replicas]}]}}")
 	w := s.bundle(t, "shop").put(options, fixture.Deployment(s.Name, 2), s.ConfigMap("a", "1")).applied()
 	s.bundle(t, "loser").put("", s.ConfigMap("a", "2")).refused()
+	s.settledWrites()
 	s.agent.Kill()
 	writes, watches := s.Writes(), len(s.Watches())
 	s.start(s.agent.Process)

@@ -229,7 +229,7 @@ func TestADamagedStateIsSetAsideAndDeletesNothing(t *testing.T) {
 	s := embeddedSite(t)
 	s.expected = []string{"state is damaged"}
 	s.applyAndWait(s.ConfigMap("a", "1"))
-	writes := s.Writes()
+	writes := s.settledWrites()
 	require.NoError(t, s.agent.Stop())
 	require.NoError(t, os.Truncate(filepath.Join(s.agent.StateDir, "agent.db"), 10_000))
 

@@ -69,7 +69,7 @@ func TestAChartIsAppliedOnceAndLeavesWhatHelmWould(t *testing.T) {
 	assert.Regexp(t, "ConfigMap "+namespace+"/settings +True +True", shown)
 	assert.Regexp(t, "Global main +True +True", shown)
 
-	writes := s.Writes()
+	writes := s.settledWrites()
 	assert.Equal(t, "bundle edge1/shop unchanged (version 1)\nbundle edge1/shop applied and healthy\n", s.applyPlain(rendered, flags...).stdout)
 	assert.Equal(t, writes, s.Writes())
 

@@ -76,7 +76,7 @@ func TestARestartOrALostStateRewritesNothing(t *testing.T) {
 	t.Parallel()
 	s := embeddedSite(t)
 	s.applyAndWait(s.ConfigMap("a", "1"))
-	writes := s.Writes()
+	writes := s.settledWrites()
 	for _, loseState := range []bool{false, true} {
 		require.NoError(t, s.agent.Stop())
 		if loseState {

@@ -85,7 +85,7 @@ func TestAFaultyRunReplaysIntoAFreshClusterAsItHappened(t *testing.T) {
 	testenv.Eventually(t, func(c *assert.CollectT) { assert.Equal(c, want, s.ownVerdicts()) })
 	assert.Equal(t, s.run("replay", r.path), s.run("replay", s.file("windows.jsonl", "\uFEFF"+strings.ReplaceAll(mustRead(t, r.path), "\n", "\r\n"))))
 
-	writes := s.Writes()
+	writes := s.settledWrites()
 	_, err := s.try("replay", r.path, "--spoke-kubeconfig", s.User.Kubeconfig)
 	require.ErrorContains(t, err, "an agent manages this cluster")
 	assert.NotContains(t, strings.Join(s.Writes()[len(writes):], "\n"), "appliedmanifestworks")

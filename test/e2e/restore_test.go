@@ -40,7 +40,7 @@ func TestARestoredHubRevertsNothingUntilItIsTold(t *testing.T) {
 		putAll("new", "one", "edited", "rest", "stray", "adopted")
 		s.run("delete", "gone", "--cluster", fixture.Cluster, "--wait")
 	})
-	values, writes := s.Values(), s.Writes()
+	values, writes := s.Values(), s.settledWrites()
 	s.start(s.hub.Process)
 
 	s.awaitListed(`6 bundle\(s\) have diverged`)

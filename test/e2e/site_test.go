@@ -16,6 +16,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/spokewire/spokewire/pkg/transport/mqtt"
@@ -238,6 +239,22 @@ func (s *site) proxyFor(config, settings string) *testenv.Proxy {
 	proxy := testenv.NewProxy(s.t, loaded.BrokerHost)
 	require.NoError(s.t, os.WriteFile(config, []byte(strings.Replace(string(text), loaded.BrokerHost, proxy.Address, 1)+settings), 0o600))
 	return proxy
+}
+
+// settledWrites is Writes once each new record has its status, which the agent writes just after it has reported.
+func (s *site) settledWrites() []string {
+	s.t.Helper()
+	ofSite := regexp.MustCompile(`"namespace":"` + s.Name + `\b`)
+	testenv.Eventually(s.t, func(c *assert.CollectT) {
+		records, err := s.Client(testenv.Records).List(s.t.Context(), metav1.ListOptions{})
+		require.NoError(c, err)
+		for _, record := range records.Items {
+			if ofSite.MatchString(record.GetAnnotations()["spokewire.io/first-objects"]) {
+				assert.Contains(c, record.Object, "status")
+			}
+		}
+	})
+	return s.Writes()
 }
 
 type server interface {

@@ -103,7 +103,7 @@ func TestARepeatedOrOlderSpecCausesNoWrite(t *testing.T) {
 	s := scriptedSource(t)
 	s.send(s.version(5, "five"))
 	applied := s.awaitApplied(5)
-	writes := s.Writes()
+	writes := s.settledWrites()
 	require.NotEmpty(t, writes)
 
 	for _, spec := range []codec.Spec{s.version(5, "five"), s.version(4, "four"), s.version(0, "zero"), {Spec: fixture.Delete("shop", 3)}} {
