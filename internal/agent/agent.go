@@ -102,7 +102,7 @@ func Open(config Config) (*Agent, error) {
 			config.HubIdentity, config.StateDir, firstHub)
 		return nil, errors.Join(err, a.state.db.Close())
 	}
-	a.engine = apply.New(apply.Config{Client: config.Spoke, Hub: firstHub, Expect: a.expect, ReturnEarly: true})
+	a.engine = apply.NewWith(apply.Config{Client: config.Spoke, Hub: firstHub}, apply.Options{Expect: a.expect, ReturnEarly: true})
 	a.watcher = statussync.NewWatcher(config.Spoke, kube.WatchOptions{Scope: config.WatchScope, Logger: config.Logger}, a.noticed)
 	a.metrics = newMetrics(a)
 	if a.state.setAside != nil {

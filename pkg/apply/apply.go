@@ -34,6 +34,10 @@ type Config struct {
 	Client *kube.Client
 	// Hub is the broker's host:port as configured. Its hash starts every record's name.
 	Hub string
+}
+
+// Options may be left at their zero values.
+type Options struct {
 	// Expect, if set, is told of objects before Apply first asks for them, with their manifests, which it must not change;
 	// the record has none. A caller that watches them returns its watcher's expectation, and so spares both sides their reads.
 	Expect func(bundle.Header, map[kube.Ref]*unstructured.Unstructured) *kube.Expectation
@@ -47,15 +51,17 @@ type Engine struct {
 	hubHash string
 	schemas *schemas
 	claims  *claims
-	// config has the caller's part in a pass.
-	config Config
+	options *Options
 	// crdMet is when the records' CRD was first seen, or installed.
 	crdMet atomic.Pointer[time.Time]
 }
 
 // New makes no request.
-func New(config Config) *Engine {
-	return &Engine{client: config.Client, hubHash: hexSHA256([]byte(config.Hub)), schemas: newSchemas(config.Client), claims: newClaims(), config: config}
+func New(config Config) *Engine { return NewWith(config, Options{}) }
+
+// NewWith is [New] with options.
+func NewWith(config Config, options Options) *Engine {
+	return &Engine{client: config.Client, hubHash: hexSHA256([]byte(config.Hub)), schemas: newSchemas(config.Client), claims: newClaims(), options: &options}
 }
 
 // pass is one call's work on one bundle.
@@ -114,7 +120,7 @@ func (p *pass) apply(ctx context.Context) error {
 	remaining, pruneErr := p.releaseAll(ctx, dropped, kept)
 	p.retain(slices.Concat(kept, remaining))
 	p.result.Memory.keepOnly(kept)
-	if p.config.ReturnEarly && p.record.isNew && pruneErr == nil {
+	if p.options.ReturnEarly && p.record.isNew && pruneErr == nil {
 		p.result.Finish = func(ctx context.Context) error {
 			defer p.record.passOn(expected)
 			return p.record.list(ctx, slices.Concat(kept, remaining))

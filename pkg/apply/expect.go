@@ -16,14 +16,14 @@ const noSuchVersion = "9223372036854775807"
 
 // announce tells the caller of targets and of the record.
 func (p *pass) announce(targets []*target) *kube.Expectation {
-	if p.config.Expect == nil {
+	if p.options.Expect == nil {
 		return nil
 	}
 	manifests := map[kube.Ref]*unstructured.Unstructured{p.recordRef(p.spec.Header): nil}
 	for _, t := range targets {
 		manifests[t.ref] = t.manifest
 	}
-	expected := p.config.Expect(p.spec.Header, manifests)
+	expected := p.options.Expect(p.spec.Header, manifests)
 	for _, t := range targets {
 		t.unseen = expected.Unseen(t.ref)
 	}

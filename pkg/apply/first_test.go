@@ -73,7 +73,7 @@ func (b *testBundle) watched(lags bool) {
 	_, err = client.Resolve(b.t.Context(), testenv.ConfigMaps.GroupVersion().WithKind("ConfigMap"), "", "")
 	require.NoError(b.t, err)
 	early := watcher.Expect("first", refs, nil)
-	b.engine = apply.New(apply.Config{Client: client, Hub: b.Name, Expect: func(h bundle.Header, manifests map[kube.Ref]*unstructured.Unstructured) *kube.Expectation {
+	b.engine = apply.NewWith(apply.Config{Client: client, Hub: b.Name}, apply.Options{Expect: func(h bundle.Header, manifests map[kube.Ref]*unstructured.Unstructured) *kube.Expectation {
 		if lags {
 			return early
 		}

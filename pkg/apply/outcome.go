@@ -102,7 +102,7 @@ type Result struct {
 	// Unblocked names, by source, ID and name, bundles whose conflict with this one may be over.
 	// Run a pass for each.
 	Unblocked []bundle.Header
-	// Finish is nil unless [Config.ReturnEarly] has left it to note the objects' UIDs in the record. Call
+	// Finish is nil unless [Options.ReturnEarly] has left it to note the objects' UIDs in the record. Call
 	// it before anything else for this bundle, and run another pass if it fails.
 	Finish func(context.Context) error
 }
