@@ -118,16 +118,17 @@ func (p *pass) apply(ctx context.Context) error {
 
 	kept, dropped := splitRecorded(p.record.updated(p.targets), p.targets)
 	remaining, pruneErr := p.releaseAll(ctx, dropped, kept)
-	p.retain(slices.Concat(kept, remaining))
+	listed := slices.Concat(kept, remaining)
+	p.retain(listed)
 	p.result.Memory.keepOnly(kept)
 	if p.options.ReturnEarly && p.record.isNew && pruneErr == nil {
 		p.result.Finish = func(ctx context.Context) error {
 			defer p.record.passOn(expected)
-			return p.record.list(ctx, slices.Concat(kept, remaining))
+			return p.record.list(ctx, listed)
 		}
 		return nil
 	}
-	return cmp.Or(pruneErr, p.record.list(ctx, slices.Concat(kept, remaining)))
+	return cmp.Or(pruneErr, p.record.list(ctx, listed))
 }
 
 // claimLiveRecord first finishes off a record that someone has deleted, as OCM does.

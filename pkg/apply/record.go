@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	workv1 "open-cluster-management.io/api/work/v1"
 
+	"github.com/spokewire/spokewire/internal/resourcemeta"
 	"github.com/spokewire/spokewire/pkg/bundle"
 	"github.com/spokewire/spokewire/pkg/kube"
 )
@@ -209,11 +210,7 @@ func (r *record) send(ctx context.Context, verb string, request func(context.Con
 	}
 	r.AppliedManifestWork, r.lastAnswer = workv1.AppliedManifestWork{}, answer
 	// An update without managedFields leaves them as they are, so neither side need read them.
-	content = maps.Clone(answer.Object)
-	metadata := maps.Clone(mapAt(content, "metadata"))
-	delete(metadata, "managedFields")
-	content["metadata"] = metadata
-	return runtime.DefaultUnstructuredConverter.FromUnstructured(content, &r.AppliedManifestWork)
+	return runtime.DefaultUnstructuredConverter.FromUnstructured(resourcemeta.WithoutManagedFields(answer.Object), &r.AppliedManifestWork)
 }
 
 func (r *record) reference() metav1.OwnerReference {

@@ -2,13 +2,13 @@ package kube
 
 import (
 	"bytes"
-	"maps"
 	"weak"
 
 	"github.com/klauspost/compress/s2"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/spokewire/spokewire/internal/quickjson"
+	"github.com/spokewire/spokewire/internal/resourcemeta"
 )
 
 // stored is one version of an object, kept as JSON, which takes a fraction of the memory of its maps.
@@ -40,13 +40,7 @@ func (s *stored) update(object *unstructured.Unstructured) *stored {
 
 // storeWithoutManagedFields about halves a Pod.
 func storeWithoutManagedFields(object *unstructured.Unstructured) *stored {
-	content := maps.Clone(object.Object)
-	if metadata, ok := content["metadata"].(map[string]any); ok {
-		metadata = maps.Clone(metadata)
-		delete(metadata, "managedFields")
-		content["metadata"] = metadata
-	}
-	return store(&unstructured.Unstructured{Object: content})
+	return store(&unstructured.Unstructured{Object: resourcemeta.WithoutManagedFields(object.Object)})
 }
 
 // object cannot fail, since the text was read as an object before it was stored.
