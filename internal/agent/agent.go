@@ -74,8 +74,6 @@ type Agent struct {
 	journal *journal.Journal
 	metrics metrics
 	queue   workqueue.TypedDelayingInterface[key]
-	// worked has an item when a worker has finished with a bundle.
-	worked chan struct{}
 	// spokeErr is nil once the spoke has been reached and has the CRD.
 	spokeErr atomic.Pointer[error]
 
@@ -90,7 +88,7 @@ func Open(config Config) (*Agent, error) {
 		return nil, fmt.Errorf("--spoke-cluster-name does not fit the transport's topics: %w", err)
 	}
 	config.Logger = config.Logger.With("cluster", config.Cluster)
-	a := &Agent{Config: config, bundles: map[key]*tracker{}, worked: make(chan struct{}, 1)}
+	a := &Agent{Config: config, bundles: map[key]*tracker{}}
 	a.spokeErr.Store(&errNotReached)
 
 	var firstHub string

@@ -16,16 +16,12 @@ const (
 )
 
 // shrinkAfterBursts gives back the memory that a burst of work has taken, which the runtime alone keeps for minutes.
-func (a *Agent) shrinkAfterBursts(ctx context.Context) {
-	calm := time.NewTimer(calmFor)
-	defer calm.Stop()
+func (a *Agent) shrinkAfterBursts(ctx context.Context, calm <-chan time.Time) {
 	for shrunkAt := uint64(0); ; {
 		select {
 		case <-ctx.Done():
 			return
-		case <-a.worked:
-			calm.Reset(calmFor)
-		case <-calm.C:
+		case <-calm:
 			// The cost of a collection goes by what is live, so the bar does too.
 			if allocated, live := heapFigures(); allocated-shrunkAt > max(leastBurstBytes, live) {
 				a.state.dropPages()

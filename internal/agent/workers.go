@@ -50,17 +50,16 @@ func (a *Agent) applyBundles(ctx context.Context) error {
 	var following sync.WaitGroup
 	defer following.Wait()
 	following.Go(func() { a.followVersion(ctx) })
-	following.Go(func() { a.shrinkAfterBursts(ctx) })
+	calm := time.NewTimer(calmFor)
+	defer calm.Stop()
+	following.Go(func() { a.shrinkAfterBursts(ctx, calm.C) })
 	defer context.AfterFunc(ctx, a.queue.ShutDown)()
 	work(ctx, func() (func(), bool) {
 		k, stopped := a.queue.Get()
 		return func() {
 			defer a.queue.Done(k)
 			a.sync(ctx, k)
-			select {
-			case a.worked <- struct{}{}:
-			default:
-			}
+			calm.Reset(calmFor)
 		}, !stopped
 	})
 	return nil
