@@ -12,7 +12,6 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/client-go/rest"
 	workv1 "open-cluster-management.io/api/work/v1"
 
@@ -129,12 +128,8 @@ func worksClient(b *testing.B, shared *rest.Config) *rest.RESTClient {
 	b.Helper()
 	config := rest.CopyConfig(shared)
 	config.APIPath, config.GroupVersion = "/apis", &schema.GroupVersion{Group: workv1.GroupName, Version: "v1"}
-	config.ContentType, config.NegotiatedSerializer = runtime.ContentTypeJSON, serializer.NewCodecFactory(runtime.NewScheme()).WithoutConversion()
-	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
 	config.Dial = new(net.Dialer).DialContext // client-go shares one connection among clients that have no dialer.
-	client, err := rest.RESTClientFor(config)
-	require.NoError(b, err)
-	return client
+	return rawClient(b, config)
 }
 
 // appBundle has about 1.5 KB, and shares no manifest with a bundle of another name.
